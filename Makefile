@@ -1,0 +1,26 @@
+PYTHON ?= python3
+UV := .uv/bin/uv
+
+.PHONY: demo test lint setup
+
+demo: setup
+	.venv/bin/arena up --demo
+
+test: setup
+	.venv/bin/pytest -n 2 --dist loadfile
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+setup: .venv/.synced
+
+.venv/.synced: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --compile-bytecode --python $(PYTHON)
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet 'uv>=0.13,<0.14'

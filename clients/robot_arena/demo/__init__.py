@@ -1,0 +1,1 @@
+"""Simulated policies, robots and evaluators."""

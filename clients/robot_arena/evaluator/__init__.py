@@ -1,0 +1,1 @@
+"""The evaluation client and the robot interface."""

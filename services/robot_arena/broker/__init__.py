@@ -1,0 +1,1 @@
+"""The HTTP API, and the worker that decides which sessions count."""

@@ -1,0 +1,1 @@
+"""The worker that checks videos and makes them streamable."""

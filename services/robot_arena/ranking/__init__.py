@@ -1,0 +1,1 @@
+"""The worker that refits and audits the boards."""

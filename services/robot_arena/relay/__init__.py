@@ -1,0 +1,1 @@
+"""The blind websocket proxy, and the checks on policy servers."""

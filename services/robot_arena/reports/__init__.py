@@ -1,0 +1,1 @@
+"""The worker that labels scenes and writes policy reports."""

@@ -1,0 +1,1 @@
+"""The web site, a client of the broker's API."""

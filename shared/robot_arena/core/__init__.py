@@ -1,0 +1,1 @@
+"""What the services share: settings, tables, events, storage, metrics and logs."""

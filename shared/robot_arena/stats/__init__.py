@@ -1,0 +1,1 @@
+"""Ranking and auditing: arrays in, results out."""

@@ -1,0 +1,1 @@
+"""What crosses the network: the policy websocket and the API's models."""
