@@ -1,0 +1,102 @@
+"""Comparisons as arrays: what the ranking methods and the audit take."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = ["Comparisons", "Sessions", "TableError"]
+
+Indices = NDArray[np.intp]
+
+
+class TableError(ValueError):
+    """A table cannot be used. The message is written for the person who made it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    """Counted sessions. Every array has one entry a comparison and may be read-only.
+
+    `a` and `b` index `policies`; `organization`, `evaluator` and `category` index their plurals,
+    with -1 for unknown. All the name tuples are sorted. `outcome` is +1 where A was preferred,
+    0 for a tie and -1 for B. Progress runs from 0 to 1, NaN where missing. `completed_at` is
+    UTC, NaT where unknown.
+    """
+
+    policies: tuple[str, ...]
+    a: Indices
+    b: Indices
+    outcome: NDArray[np.int8]
+    progress_a: NDArray[np.float64]
+    progress_b: NDArray[np.float64]
+    organizations: tuple[str, ...]
+    organization: Indices
+    evaluators: tuple[str, ...]
+    evaluator: Indices
+    categories: tuple[str, ...]
+    category: Indices
+    completed_at: NDArray[np.datetime64]
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+    def select(self, rows: ArrayLike) -> "Comparisons":
+        """Keep the rows of a mask or an index array, and only the names that they use."""
+        chosen: NDArray[Any] = np.asarray(rows)
+        if chosen.dtype != bool:
+            chosen = chosen.astype(np.intp)
+        policies, (a, b) = _in_use(self.policies, self.a[chosen], self.b[chosen])
+        organizations, (organization,) = _in_use(self.organizations, self.organization[chosen])
+        evaluators, (evaluator,) = _in_use(self.evaluators, self.evaluator[chosen])
+        categories, (category,) = _in_use(self.categories, self.category[chosen])
+        return Comparisons(
+            policies=policies,
+            a=a,
+            b=b,
+            outcome=self.outcome[chosen],
+            progress_a=self.progress_a[chosen],
+            progress_b=self.progress_b[chosen],
+            organizations=organizations,
+            organization=organization,
+            evaluators=evaluators,
+            evaluator=evaluator,
+            categories=categories,
+            category=category,
+            completed_at=self.completed_at[chosen],
+            warnings=self.warnings,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sessions:
+    """Every row of a table, counted or not. `status` indexes `statuses`.
+
+    In an uncounted row of `rows`, a policy may be -1 and a missing preference reads as 0.
+    """
+
+    rows: Comparisons
+    statuses: tuple[str, ...]
+    status: Indices
+
+    def having(self, *statuses: str) -> NDArray[np.bool_]:
+        return np.array([name in statuses for name in self.statuses], dtype=bool)[self.status]
+
+    def counted(self) -> Comparisons:
+        if self.statuses == ("counted",):
+            return self.rows
+        return self.rows.select(self.having("counted"))
+
+
+def _in_use(names: tuple[str, ...], *columns: Indices) -> tuple[tuple[str, ...], list[Indices]]:
+    used = np.zeros(len(names) + 1, dtype=bool)  # the last place is where -1 points
+    for column in columns:
+        used[column] = True
+    if used[:-1].all():
+        return names, list(columns)
+    renumbered = np.cumsum(used) - 1
+    renumbered[-1] = -1
+    kept = tuple(names[index] for index in np.flatnonzero(used[:-1]))
+    return kept, [renumbered[column] for column in columns]

@@ -1,0 +1,129 @@
+"""A column as its distinct values, so that a million rows cost one pass and a few parses."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from robot_arena.stats.comparisons import Indices, TableError
+from robot_arena.stats.tables.headers import quoted
+
+_NO_VALUE = frozenset(
+    ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?")
+) | {"\N{EN DASH}", "\N{EM DASH}"}
+_INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{WORD JOINER}"))
+_ESCAPED_FORMULA = re.compile(r"'+[=+\-@\t\r]")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Row i holds `values[codes[i]]`, and is called row `numbers[i]` in messages."""
+
+    name: str
+    values: list[Any]
+    codes: Indices
+    numbers: "pd.Index[Any]"
+
+    @classmethod
+    def of(cls, column: Any, name: str, numbers: "pd.Index[Any]") -> "Cells":
+        if isinstance(column, list | tuple):
+            column = np.fromiter(column, dtype=object, count=len(column))
+        elif isinstance(getattr(column, "dtype", None), pd.StringDtype):
+            column = np.asarray(column)
+        elif not isinstance(column, pd.Series | pd.Index | pd.Categorical):
+            column = np.asarray(column)
+        try:
+            codes, distinct = pd.factorize(column)
+        except TypeError:
+            row = next(i for i, cell in enumerate(column) if not pd.api.types.is_hashable(cell))
+            raise TableError(
+                f"Row {numbers[row]}: {name} holds a list or an object, not a single value."
+            ) from None
+        values = list(distinct)
+        if len(codes) and codes.min() < 0:
+            codes = np.where(codes < 0, len(values), codes)
+            values.append("")
+        return cls(name, values, codes, numbers)
+
+    @classmethod
+    def of_series(cls, column: "pd.Series[Any]") -> "Cells":
+        return cls.of(column, str(column.name), column.index)
+
+    def first_row(self, value: int) -> int:
+        return int(np.argmax(self.codes == value))
+
+    def refuse(self, row: int, problem: str) -> NoReturn:
+        text = clean_text(self.values[self.codes[row]])
+        shown = f"{self.name} {quoted(text)}" if text else self.name
+        raise TableError(f"Row {self.numbers[row]}: {shown} {problem}")
+
+    def parsed(self, parse: Callable[[Any], Any]) -> list[Any]:
+        """Parse each distinct value. The text of a `CellError` goes on from the value's."""
+        results = []
+        for index, value in enumerate(self.values):
+            try:
+                results.append(parse(value))
+            except CellError as error:
+                self.refuse(self.first_row(index), str(error))
+        return results
+
+    def spread(self, per_value: Any, dtype: Any) -> NDArray[Any]:
+        result: NDArray[Any] = np.asarray(per_value, dtype=dtype).take(self.codes)
+        return result
+
+
+class CellError(Exception):
+    """What is wrong with a value, before its row is known."""
+
+
+def clean_text(value: object) -> str:
+    """Trim a cell, and take off the apostrophe that keeps it from being a formula."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # pandas turns a column of whole numbers into floats at the first gap
+    text = str(value).translate(_INVISIBLE).strip()
+    if _ESCAPED_FORMULA.match(text):
+        text = text[1:]
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def is_missing(text: str) -> bool:
+    """For numbers and dates only: `NA` and `null` are good names."""
+    return text.casefold() in _NO_VALUE
+
+
+def merge_names(*columns: Cells) -> tuple[tuple[str, ...], list[Indices], list[str]]:
+    """Number the names in `columns`, with -1 for an empty cell, and warn of merged spellings.
+
+    Spellings that differ only in letter case are one name, spelt as it most often is.
+    """
+    texts = [[clean_text(value) for value in column.values] for column in columns]
+    spellings: dict[str, dict[str, int]] = {}
+    for column in texts:
+        for text in filter(None, column):
+            spellings.setdefault(text.casefold(), {})[text] = 0
+    mixed = [uses for uses in spellings.values() if len(uses) > 1]
+    if mixed:
+        for cells, column in zip(columns, texts, strict=True):
+            for text, count in zip(column, np.bincount(cells.codes), strict=True):
+                if text:
+                    spellings[text.casefold()][text] += int(count)
+    names = sorted(map(_usual, spellings.values()))
+    place = {name.casefold(): index for index, name in enumerate(names)}
+    indices = [
+        cells.spread([place.get(text.casefold(), -1) for text in column], np.intp)
+        for cells, column in zip(columns, texts, strict=True)
+    ]
+    warnings = []
+    if mixed:
+        examples = "; ".join(" = ".join(map(quoted, sorted(uses)[:3])) for uses in mixed[:3])
+        warnings.append(f"Names that differ only in letter case were read as one: {examples}.")
+    return tuple(names), indices, warnings
+
+
+def _usual(uses: dict[str, int]) -> str:
+    return max(uses, key=lambda text: (uses[text], text))

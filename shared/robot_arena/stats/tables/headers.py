@@ -1,0 +1,70 @@
+"""The columns that a table can have, and the other names that people give them."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from robot_arena.stats.comparisons import TableError
+
+# A column's own name wins over these, and an earlier one over a later one.
+_OTHER_NAMES = {
+    "policy_a": ("model_a", "policy_a_name"),
+    "policy_b": ("model_b", "policy_b_name"),
+    "preference": ("winner", "preferred"),
+    "progress_a": ("policy_a_progress", "a_progress"),
+    "progress_b": ("policy_b_progress", "b_progress"),
+    "organization": ("organisation", "org", "institution", "university", "lab"),
+    "evaluator": ("judge", "evaluator_name"),
+    "completed_at": ("timestamp", "tstamp", "date"),
+    "instruction": (),
+    "category": (),
+    "feedback": (),
+    "session_id": (),
+    "status": (),
+}
+_PERCENT = re.compile(r"[(\[]\s*(?:in )?(?:%|percent|0\s*-\s*100)\s*[)\]]|%", re.IGNORECASE)
+_OWN_NAMES = {name.replace("_", ""): name for name in _OTHER_NAMES}
+
+
+def is_percent(header: object) -> bool:
+    return bool(_PERCENT.search(str(header)))
+
+
+def column_names(headers: Sequence[object], wanted: Collection[str] = ()) -> list[str]:
+    """Give known and `wanted` columns their usual names. Any other keeps its header, trimmed."""
+    known = _OWN_NAMES | {_letters(name): name for name in wanted}
+    letters = [_letters(header) for header in headers]
+    present = set(letters)
+    for name, others in _OTHER_NAMES.items():
+        if _letters(name) not in present:
+            usable = [key for key in map(_letters, others) if key in present and key not in known]
+            known.update(dict.fromkeys(usable[:1], name))
+    return [
+        known.get(key, str(header).strip()) for key, header in zip(letters, headers, strict=True)
+    ]
+
+
+def check_columns(names: Sequence[str], required: Collection[str], where: str) -> None:
+    for name in (*required, *_OTHER_NAMES):
+        if names.count(name) > 1:
+            raise TableError(f"{where} has more than one {name} column. Remove or rename one.")
+    if missing := [name for name in required if name not in names]:
+        found = listed(name for name in names if name)
+        raise TableError(
+            f"{where} has no {' or '.join(missing)} column."
+            + (f" Its columns are {found}." if found else "")
+        )
+
+
+def quoted(value: object) -> str:
+    """Show a cell in a message: short, on one line, with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(values: Iterable[object], limit: int = 15) -> str:
+    every = list(values)
+    return ", ".join(map(quoted, every[:limit])) + (", ..." if len(every) > limit else "")
+
+
+def _letters(header: object) -> str:
+    return re.sub(r"[\W_]+", "", _PERCENT.sub("", str(header))).casefold()
