@@ -1,0 +1,1 @@
+"""The ranking methods. Each turns comparisons or their counts into an `Estimate`."""

@@ -1,0 +1,26 @@
+"""What a method returns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robot_arena.stats.counts import Floats, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Abilities (N,) in the method's own unit, and their covariance (N, N) if it was asked for."""
+
+    ability: Floats
+    covariance: Floats | None = None
+
+    def centred(self, over: Mask | None = None) -> "Estimate":
+        """Measure from the mean of some policies, or of all."""
+        share = np.ones(len(self.ability)) if over is None else over.astype(np.float64)
+        share /= share.sum()
+        ability = self.ability - share @ self.ability
+        if self.covariance is None:
+            return replace(self, ability=ability)
+        with_mean = self.covariance @ share
+        covariance = self.covariance - with_mean - with_mean[:, None] + share @ with_mean
+        return Estimate(ability, covariance)

@@ -1,0 +1,43 @@
+"""Preference and progress together, weighted so that no organization can decide a score.
+
+1. `evidence` caps how much one organization can say about one policy, whatever it says.
+2. `preference` and `progress` each fit abilities to the weighted comparisons.
+3. `trust` discounts what disagrees with the other organizations, and step 2 is repeated.
+4. `blend` corrects the preference fit by the progress fit, on the log-odds scale.
+"""
+
+import numpy as np
+
+from robot_arena.stats.comparisons import Comparisons
+from robot_arena.stats.methods.estimate import Estimate
+from robot_arena.stats.methods.joint import blend, evidence, progress, trust
+from robot_arena.stats.methods.joint.preference import fit_preferences
+
+ROUNDS = 3
+SETTINGS = {
+    "rounds": ROUNDS,
+    **evidence.SETTINGS,
+    **progress.SETTINGS,
+    **trust.SETTINGS,
+    **blend.SETTINGS,
+}
+
+
+def fit_joint(rows: Comparisons) -> Estimate:
+    records = evidence.Records.of(rows)
+    scores = progress.ProgressRows.of(rows, records)
+    allowed = evidence.allowed_shares(records)
+    trusted = np.ones(len(records))
+    disagreements: list[trust.Disagreement] = []
+    for remaining in range(ROUNDS if records.sources > 1 else 0, -1, -1):
+        weights = records.by_row(allowed * trusted)
+        by_preference = fit_preferences(rows, weights)
+        by_progress = scores.fit(weights, by_preference) if scores else None
+        if remaining:
+            disagreements = [by_preference.disagreement(records)]
+            if by_progress:
+                disagreements.append(by_progress.disagreement(records))
+            attention = by_preference.attention(records)
+            trusted = trust.weigh(records, allowed, trusted, disagreements, attention)
+    variation = trust.variation(records, allowed * trusted, disagreements)
+    return blend.blend(by_preference, by_progress, variation)

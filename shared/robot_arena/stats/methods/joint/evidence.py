@@ -1,0 +1,104 @@
+"""How much of one organization's record of one policy may count.
+
+These caps look at numbers of comparisons and never at results, so they add no bias.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from robot_arena.stats.comparisons import Comparisons, Indices
+from robot_arena.stats.counts import Floats, Mask
+
+SIZE_CAP = 1.5
+"""Times the median record of the policy, among records of at least `SMALL_RECORD`."""
+SMALL_RECORD = 10
+LEAST_SIZE_CAP = 30
+FOCUS_CAP = 2.0
+"""Times what the organization's other comparisons would lead one to expect, plus `FOCUS_SLACK`."""
+FOCUS_SLACK = 3
+ENOUGH_EVIDENCE = 60
+"""The caps give way where they would leave a policy with fewer comparisons than this."""
+SETTINGS = {
+    "size_cap": SIZE_CAP,
+    "small_record": SMALL_RECORD,
+    "least_size_cap": LEAST_SIZE_CAP,
+    "focus_cap": FOCUS_CAP,
+    "focus_slack": FOCUS_SLACK,
+    "enough_evidence": ENOUGH_EVIDENCE,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """A record is one source's comparisons of one policy, so a comparison is in two.
+
+    A source is an organization, or an evaluator who has none, or everybody who is unnamed.
+    """
+
+    policies: int
+    sources: int
+    row_source: Indices
+    a: Indices
+    """The record of each row's policy A."""
+    b: Indices
+    source: Indices
+    """Of each record, as are `policy` and `size`."""
+    policy: Indices
+    size: Floats
+
+    @classmethod
+    def of(cls, rows: Comparisons) -> "Records":
+        policies = len(rows.policies)
+        unaffiliated = len(rows.organizations) + 1 + rows.evaluator
+        source, names = pd.factorize(
+            np.where(rows.organization < 0, unaffiliated, rows.organization)
+        )
+        first = source * policies
+        record, keys = pd.factorize(np.concatenate([first + rows.a, first + rows.b]))
+        a, b = np.split(record, 2)
+        size = np.bincount(record).astype(np.float64)
+        return cls(policies, len(names), source, a, b, keys // policies, keys % policies, size)
+
+    def __len__(self) -> int:
+        return len(self.size)
+
+    @property
+    def share(self) -> Floats:
+        """The part of its source's comparisons that each record makes up."""
+        return 2 * self.size / self.per_source(self.size)[self.source]
+
+    def by_row(self, weights: Floats) -> Floats:
+        return np.minimum(weights[self.a], weights[self.b])
+
+    def total(self, for_a: Floats, for_b: Floats, rows: Mask | slice = slice(None)) -> Floats:
+        """Sum values of rows into the records of their two policies."""
+        on_a = np.bincount(self.a[rows], for_a, len(self)).astype(np.float64)
+        return on_a + np.bincount(self.b[rows], for_b, len(self))
+
+    def per_policy(self, values: Floats) -> Floats:
+        return np.bincount(self.policy, values, self.policies).astype(np.float64)
+
+    def per_source(self, values: Floats) -> Floats:
+        return np.bincount(self.source, values, self.sources).astype(np.float64)
+
+    def median_of_policy(self, values: Floats) -> Floats:
+        """For each record, the median over its policy's records, leaving out NaN."""
+        return pd.Series(values).groupby(self.policy).transform("median").to_numpy(np.float64)
+
+
+def allowed_shares(records: Records) -> Floats:
+    """A weight in (0, 1] for each record."""
+    size, share = records.size, records.share
+    usual_size = records.median_of_policy(np.where(size >= SMALL_RECORD, size, np.nan))
+    by_size = np.fmax(SIZE_CAP * usual_size, LEAST_SIZE_CAP)
+    # An arena draws the pairs, so a source that reports mostly one policy has chosen what to send.
+    usual_share = records.median_of_policy(share)
+    others = size / share - size
+    by_focus = FOCUS_SLACK + FOCUS_CAP * others * usual_share / np.maximum(1 - usual_share, 1e-9)
+    by_focus[share <= usual_share] = np.inf
+    kept = np.minimum(size, np.minimum(by_size, by_focus))
+    lacking = np.maximum(ENOUGH_EVIDENCE - records.per_policy(kept), 0)
+    given_back = np.minimum(lacking / (records.per_policy(size - kept) + 1e-9), 1)
+    return (kept + (size - kept) * given_back[records.policy]) / size
