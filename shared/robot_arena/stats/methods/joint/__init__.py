@@ -38,6 +38,8 @@ def fit_joint(rows: Comparisons) -> Estimate:
             if by_progress:
                 disagreements.append(by_progress.disagreement(records))
             attention = by_preference.attention(records)
-            trusted = trust.weigh(records, allowed, trusted, disagreements, attention)
-    variation = trust.variation(records, allowed * trusted, disagreements)
+            before, trusted = trusted, trust.weigh(records, allowed, disagreements, attention)
+            if np.array_equal(before, trusted):
+                break
+    variation = trust.variation(records, allowed, trusted, disagreements)
     return blend.blend(by_preference, by_progress, variation)

@@ -17,7 +17,7 @@ SMALL_RECORD = 10
 LEAST_SIZE_CAP = 30
 FOCUS_CAP = 2.0
 """Times what the organization's other comparisons would lead one to expect, plus `FOCUS_SLACK`."""
-FOCUS_SLACK = 3
+FOCUS_SLACK = 1.5
 ENOUGH_EVIDENCE = 60
 """The caps give way where they would leave a policy with fewer comparisons than this."""
 SETTINGS = {
@@ -83,21 +83,27 @@ class Records:
     def per_source(self, values: Floats) -> Floats:
         return np.bincount(self.source, values, self.sources).astype(np.float64)
 
-    def median_of_policy(self, values: Floats) -> Floats:
-        """For each record, the median over its policy's records, leaving out NaN."""
-        return pd.Series(values).groupby(self.policy).transform("median").to_numpy(np.float64)
+    def median_of_policy(self, values: Floats, votes: Floats) -> Floats:
+        """For each record, the weighted median over its policy's records; infinite if none votes.
+
+        `votes` are whole numbers, so that the order of summing cannot tip the result.
+        """
+        order = np.lexsort((values, self.policy))
+        total = self.per_policy(votes)
+        middle = np.searchsorted(np.cumsum(votes[order]), np.cumsum(total) - total / 2, "right")
+        median = values[order[np.minimum(middle, len(self) - 1)]]
+        return np.where(total > 0, median, np.inf)[self.policy]
 
 
 def allowed_shares(records: Records) -> Floats:
     """A weight in (0, 1] for each record."""
-    size, share = records.size, records.share
-    usual_size = records.median_of_policy(np.where(size >= SMALL_RECORD, size, np.nan))
-    by_size = np.fmax(SIZE_CAP * usual_size, LEAST_SIZE_CAP)
+    size = records.size
+    usual_size = records.median_of_policy(size, 1.0 * (size >= SMALL_RECORD))
+    by_size = np.maximum(SIZE_CAP * usual_size, LEAST_SIZE_CAP)
     # An arena draws the pairs, so a source that reports mostly one policy has chosen what to send.
-    usual_share = records.median_of_policy(share)
-    others = size / share - size
-    by_focus = FOCUS_SLACK + FOCUS_CAP * others * usual_share / np.maximum(1 - usual_share, 1e-9)
-    by_focus[share <= usual_share] = np.inf
+    others = records.per_source(size)[records.source] / 2 - size
+    usual_odds = records.median_of_policy(size / np.maximum(others, 1), others)
+    by_focus = FOCUS_SLACK + FOCUS_CAP * (others + 1e-9) * usual_odds
     kept = np.minimum(size, np.minimum(by_size, by_focus))
     lacking = np.maximum(ENOUGH_EVIDENCE - records.per_policy(kept), 0)
     given_back = np.minimum(lacking / (records.per_policy(size - kept) + 1e-9), 1)

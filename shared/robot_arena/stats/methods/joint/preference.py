@@ -35,6 +35,10 @@ class PreferenceFit:
         from_tie_rate = self.model.covariance - response
         return response, response @ noise @ response + from_tie_rate
 
+    def design(self) -> Floats:
+        """The Laplacian of the weighted comparisons."""
+        return laplacian(pair_sums(self.pair, self.weights, len(self.model.ability)))
+
     def disagreement(self, records: Records) -> Disagreement:
         information = records.total(self.variance, self.variance) / 4
         surplus = records.total(self.residual, -self.residual) / 2

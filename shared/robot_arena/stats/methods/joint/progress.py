@@ -128,7 +128,8 @@ class ProgressRows:
         apart, together = self._residuals(equations.solution(), weights)
         precisions = 1 / apart_variance, credit / together_variance
         return ProgressFit(
-            equations,
+            # Part of what the differences say, the preferences say too; the sums are all news.
+            differences.plus(sums, credit * (1 + float(correlation) ** 2)),
             shared * correlation / apart_variance / 2,
             self.scored,
             apart * precisions[0],
@@ -196,7 +197,7 @@ def _agreement(differences: Equations, sums: Equations, degrees: int) -> float:
     gap = sums.total - through @ differences.total
     noise = sums.noise + through @ differences.noise @ through.T
     statistic = gap @ np.linalg.solve(ridged(noise), gap)
-    limit = chi_square_quantile(degrees, 1.0)
+    limit = chi_square_quantile(degrees, 2.0)
     return float(limit / max(statistic, limit)) ** 3
 
 

@@ -13,20 +13,26 @@ from robot_arena.stats.methods.joint.evidence import Records
 
 ROW_INFORMATION = 0.2
 """What one even comparison tells about a gap in log-odds."""
-FALSE_RECORD = 0.04
-FALSE_SOURCE = 0.03
+FALSE_RECORD = 0.08
+FALSE_SOURCE = 0.04
+BULK = 30
+"""The size at which a record has half of that prior chance of being false; four times it for a source."""
 LIE_STD = 1.2
 LEAST_LAB_STD = 0.15
 """Honest labs may differ by this much in log-odds, or by more if the data show that they do."""
+FULL_TRUST = 0.75
 SETTINGS = {
+    "full_trust": FULL_TRUST,
     "false_record": FALSE_RECORD,
     "false_source": FALSE_SOURCE,
+    "bulk": BULK,
     "lie_std": LIE_STD,
     "least_lab_std": LEAST_LAB_STD,
 }
-_LEAST_TRUST = 1e-3
+_LEAST_TRUST = 0.1
 _HONEST_SLOPE_STD, _FALSE_SLOPE_STD = 0.25, 0.6
-_STEPS = 8
+_GRID = np.linspace(-3, 3, 31)
+_MEDIAN_SQUARE = 0.455  # of a standard normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,29 +62,36 @@ class Variation:
 def weigh(
     records: Records,
     allowed: Floats,
-    trusted: Floats,
     disagreements: list[Disagreement],
     attention: tuple[Floats, Floats],
 ) -> Floats:
-    """Improve `trusted` by damped steps, as each verdict changes what the others are held to."""
+    """A weight in (0, 1] for each record, from the chance that it is honest."""
     slope, slope_variance = attention
     inattentive = _log_normal(slope, slope_variance + _FALSE_SLOPE_STD**2)
     inattentive -= _log_normal(slope - 1, slope_variance + _HONEST_SLOPE_STD**2)
-    for _ in range(_STEPS):
-        by_measure = [_log_odds_false(records, allowed, trusted, d) for d in disagreements]
-        false = np.logaddexp.reduce(by_measure, axis=0) - np.log(len(by_measure))
-        if_honest = np.logaddexp(np.log(1 - FALSE_RECORD), np.log(FALSE_RECORD) + false)
-        if_false = np.logaddexp(0, false) - np.log(2)
-        lying = records.per_source(if_false - if_honest)
-        source_odds = np.log(FALSE_SOURCE / 2) + np.logaddexp(lying, inattentive)
-        honest = np.exp(-if_honest - np.logaddexp(0, source_odds)[records.source])
-        honest = np.maximum(honest, _LEAST_TRUST)
-        trusted = np.sqrt(trusted * honest / honest.max())
-    return trusted
+    # Lying pays only in bulk, and being cut by the caps is a sign of it too.
+    prior = FALSE_RECORD / (1 + (BULK * allowed / records.size) ** 2)
+    source_prior = FALSE_SOURCE / (
+        1 + (4 * BULK / records.per_source(records.size / allowed / 2)) ** 2
+    )
+    by_measure = [_log_odds_false(records, allowed, prior, measure) for measure in disagreements]
+    false = np.logaddexp.reduce(by_measure, axis=0) - np.log(len(by_measure))
+    if_honest = np.logaddexp(np.log(1 - prior), np.log(prior) + false)
+    if_false = np.logaddexp(0, false) - np.log(2)
+    lying = records.per_source(if_false - if_honest)
+    source_odds = np.log(source_prior / 2) + np.logaddexp(lying, inattentive)
+    honest = np.exp(-if_honest - np.logaddexp(0, source_odds)[records.source])
+    # Slight doubt costs nothing, so honest data is left as it is. Beyond it the weight falls fast,
+    # because admitting a lie costs more than losing a true record.
+    return np.clip(honest / min(FULL_TRUST, float(honest.max()) + 1e-300), _LEAST_TRUST, 1) ** 3
 
 
-def variation(records: Records, weights: Floats, disagreements: list[Disagreement]) -> Variation:
-    evidence = weights * records.size
+def variation(
+    records: Records, allowed: Floats, trusted: Floats, disagreements: list[Disagreement]
+) -> Variation:
+    evidence = allowed * trusted * records.size
+    # Doubtful records count for more here, or dropping the tails would understate the spread.
+    weights = allowed * np.sqrt(trusted)
     concentration = records.per_policy(evidence**2) / records.per_policy(evidence) ** 2
     # A record's distance also holds its opponents' deviations.
     own = 1 - 1 / records.policies
@@ -91,23 +104,35 @@ def _log_normal(value: Floats, variance: Floats) -> Floats:
 
 
 def _log_odds_false(
-    records: Records, allowed: Floats, trusted: Floats, measure: Disagreement
+    records: Records, allowed: Floats, prior: Floats, measure: Disagreement
 ) -> Floats:
-    """The log Bayes factor for each record being false, against the other records of its policy."""
-    between = max(_lab_variance(records, allowed * trusted, measure), LEAST_LAB_STD**2)
-    variance = 1 / measure.precision + between
-    weight = allowed * trusted * measure.precision
+    """The log Bayes factor for each record being false, given the other records of its policy.
 
-    def others(values: Floats) -> Floats:
-        return records.per_policy(values)[records.policy] - values
+    The policy's true place is integrated over a grid. Reweighting from the current fit would
+    settle on a compromise with colluders; this finds the place that most sources agree on.
+    """
+    between = max(_typical_lab_variance(records, allowed, measure), LEAST_LAB_STD**2)
+    squares = (measure.distance - _GRID[:, None]) ** 2
 
-    rest = others(weight) + 1e-6
-    gap = measure.distance - others(weight * measure.distance) / rest
-    # The second term keeps witnesses who are themselves in doubt from convicting anyone.
-    doubt = np.maximum(
-        others(weight**2 * variance) / rest**2, 1 / (others(trusted / variance) + 1e-6)
-    )
-    return _log_normal(gap, variance + doubt + LIE_STD**2) - _log_normal(gap, variance + doubt)
+    def honest_against_false(variance: Floats) -> Floats:
+        # A false record is about equally likely anywhere that a record can be.
+        return np.exp(-squares / (2 * variance)) * np.sqrt(1 + LIE_STD**2 / variance)
+
+    capped = honest_against_false(1 / (allowed * measure.precision) + between)
+    testimony = np.log(prior + (1 - prior) * capped)
+    of_all = np.array([records.per_policy(at_place) for at_place in testimony])
+    of_others = of_all[:, records.policy] - testimony - (_GRID[:, None] / LIE_STD) ** 2 / 2
+    place = np.exp(of_others - of_others.max(axis=0))
+    fits = (place * honest_against_false(1 / measure.precision + between)).sum(axis=0)
+    return -np.log(fits / place.sum(axis=0) + 1e-30)
+
+
+def _typical_lab_variance(records: Records, allowed: Floats, measure: Disagreement) -> float:
+    """The variance between labs at which the median record is as far out as it should be."""
+    weight = allowed * measure.precision
+    free = 1 - weight / records.per_policy(weight)[records.policy]
+    excess = measure.distance**2 / (_MEDIAN_SQUARE * free + 1e-9) - 1 / measure.precision
+    return float(np.quantile(excess, 0.5, weights=weight * free + 1e-12, method="inverted_cdf"))
 
 
 def _lab_variance(records: Records, weights: Floats, measure: Disagreement) -> float:

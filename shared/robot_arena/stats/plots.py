@@ -1,0 +1,87 @@
+"""Pictures of a board and of a study. Importing this loads matplotlib."""
+
+import textwrap
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from robot_arena.stats.comparisons import TableError
+from robot_arena.stats.ranking import Ranking
+
+SUFFIXES = (".png", ".svg", ".pdf")
+_MEASURES = {"r": "Pearson's r (higher is better)", "mmrv": "MMRV (lower is better)"}
+
+
+def check_picture_path(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise TableError(f"A plot's file name must end in one of {', '.join(SUFFIXES)}.")
+
+
+def plot_board(ranking: Ranking, path: Path) -> None:
+    """Each policy's score and 95% interval, best on top, provisional ones in grey."""
+    check_picture_path(path)
+    lines = ranking.policies
+    figure = Figure(figsize=(9, 1.4 + 0.28 * len(lines)), layout="constrained")
+    axes = figure.subplots()
+    colours = ["0.55" if line.provisional else "C0" for line in lines]
+    places = range(len(lines))
+    ends = [(line.low, line.high) if line.std else (line.score, line.score) for line in lines]
+    axes.hlines(places, [low or 0 for low, _ in ends], [high or 0 for _, high in ends], colours)
+    axes.scatter([line.score for line in lines], places, c=colours, zorder=2)
+    labels = [_label(line.policy) + " (provisional)" * line.provisional for line in lines]
+    axes.set_yticks(places, labels, parse_math=False)
+    axes.set_ylim(len(lines) - 0.5, -0.5)
+    axes.set_xlabel("Score" if lines[0].std is None else "Score and 95% interval")
+    axes.set_title(f"{ranking.method}, {ranking.comparisons:,} comparisons")
+    axes.grid(axis="x", color="0.9")
+    _save(figure, path)
+
+
+def plot_curves(results: Sequence[Mapping[str, Any]], path: Path) -> None:
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    sizes = sorted({line["comparisons"] for line in results})
+    for axes, (measure, label) in zip(figure.subplots(1, 2), _MEASURES.items(), strict=True):
+        for method in dict.fromkeys(line["method"] for line in results):
+            own = [line for line in results if line["method"] == method]
+            values, errors = ([line[key] for line in own] for key in (measure, f"{measure}_error"))
+            axes.errorbar(sizes, values, errors, marker=".", label=method)
+        axes.set(xscale="log", xlabel="Comparisons", ylabel=label)
+        axes.set_xticks(sizes, map(str, sizes))
+        axes.minorticks_off()
+    figure.axes[0].legend()
+    figure.suptitle("Agreement with the oracle, with standard errors")
+    _save(figure, path)
+
+
+def plot_methods(results: Sequence[Mapping[str, Any]], title: str, path: Path) -> None:
+    """One panel for each measure in `results`, with a point for each method."""
+    known = _MEASURES | {"log_loss": "Log loss (lower is better)"}
+    measures = [measure for measure in known if measure in results[0]]
+    figure = Figure(figsize=(5 * len(measures), 3), layout="constrained")
+    panels = figure.subplots(1, len(measures), squeeze=False)[0]
+    for axes, measure in zip(panels, measures, strict=True):
+        axes.errorbar(
+            [line[measure] for line in results],
+            [line["method"] for line in results],
+            xerr=[line.get(f"{measure}_error", 0) for line in results],
+            fmt="o",
+        )
+        axes.set_xlabel(known[measure])
+        axes.invert_yaxis()
+        axes.grid(axis="y", color="0.9")
+    figure.suptitle(title)
+    _save(figure, path)
+
+
+def _label(name: str) -> str:
+    printable = "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in name)
+    return textwrap.wrap(printable, 48)[0] + "..." if len(printable) > 50 else printable
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # drawn as a box
+        figure.savefig(path, dpi=150 if figure.get_figheight() < 50 else 75)
