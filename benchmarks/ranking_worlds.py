@@ -29,6 +29,8 @@ class World:
     progress: str = "shared"
     timed: bool = True
     nu: float = 0.22
+    by_success: bool = False
+    """In place of Davidson's model: each policy solves the task or not, and equal results tie."""
 
     def abilities(self, random: np.random.Generator) -> Floats:
         ability = random.normal(0, self.spread, self.policies)
@@ -47,6 +49,10 @@ class World:
         outcome = np.where(luck < win, 1, np.where(luck < win + tie, 0, -1)).astype(np.int8)
         ease = random.normal(0, 0.5, labs)[lab] + random.normal(0, 0.8, size)
         progress = self._progress(sides, outcome, ease, random)
+        if self.by_success:
+            solved = random.random(sides.shape) < expit(sides + ease)
+            outcome = solved[0].astype(np.int8) - solved[1]
+            progress = np.where(solved, 1.0, 0.6 * progress).round(2)
         unknown = np.full(size, -1)
         times = START + np.arange(size) * np.timedelta64(600, "s")
         return Comparisons(

@@ -13,9 +13,12 @@ from robot_arena.stats.methods.estimate import Estimate
 from robot_arena.stats.methods.joint import blend, evidence, progress, trust
 from robot_arena.stats.methods.joint.preference import fit_preferences
 
-ROUNDS = 3
+ROUNDS = 2
+TOLERANCE = 0.02
+"""The share of a policy's evidence that must change hands for another round."""
 SETTINGS = {
     "rounds": ROUNDS,
+    "tolerance": TOLERANCE,
     **evidence.SETTINGS,
     **progress.SETTINGS,
     **trust.SETTINGS,
@@ -38,8 +41,11 @@ def fit_joint(rows: Comparisons) -> Estimate:
             if by_progress:
                 disagreements.append(by_progress.disagreement(records))
             attention = by_preference.attention(records)
-            before, trusted = trusted, trust.weigh(records, allowed, disagreements, attention)
-            if np.array_equal(before, trusted):
+            revised = trust.weigh(records, allowed, disagreements, attention)
+            evidence_of = allowed * records.size
+            shifted = records.per_policy(evidence_of * np.abs(revised - trusted))
+            if (shifted < TOLERANCE * records.per_policy(evidence_of * trusted)).all():
                 break
+            trusted = revised
     variation = trust.variation(records, allowed, trusted, disagreements)
     return blend.blend(by_preference, by_progress, variation)

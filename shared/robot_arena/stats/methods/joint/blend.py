@@ -26,7 +26,7 @@ MAX_TILT = 3.0
 unless that is more than this many times the share that would give the least variance.
 """
 CONFLICT = 3.1
-"""The normal quantile beyond which progress and preference are taken to measure different things."""
+"""The normal quantile beyond which progress and preference are taken to measure two things."""
 DOUBT = 1.3
 """The normal quantile beyond which their disagreement widens the intervals."""
 SETTINGS = {

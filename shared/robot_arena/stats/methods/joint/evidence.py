@@ -6,7 +6,6 @@ These caps look at numbers of comparisons and never at results, so they add no b
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from robot_arena.stats.comparisons import Comparisons, Indices
 from robot_arena.stats.counts import Floats, Mask
@@ -20,7 +19,10 @@ FOCUS_CAP = 2.0
 FOCUS_SLACK = 1.5
 ENOUGH_EVIDENCE = 60
 """The caps give way where they would leave a policy with fewer comparisons than this."""
+MAX_SOURCES = 1000
+"""Beyond this the smallest are pooled into one, which bounds the memory."""
 SETTINGS = {
+    "max_sources": MAX_SOURCES,
     "size_cap": SIZE_CAP,
     "small_record": SMALL_RECORD,
     "least_size_cap": LEAST_SIZE_CAP,
@@ -52,14 +54,16 @@ class Records:
     def of(cls, rows: Comparisons) -> "Records":
         policies = len(rows.policies)
         unaffiliated = len(rows.organizations) + 1 + rows.evaluator
-        source, names = pd.factorize(
-            np.where(rows.organization < 0, unaffiliated, rows.organization)
-        )
+        source = np.where(rows.organization < 0, unaffiliated, rows.organization)
+        sent = np.bincount(source)
+        if np.count_nonzero(sent) > MAX_SOURCES:
+            source = np.where(sent[source] > np.sort(sent)[-MAX_SOURCES], source, len(sent))
+        source, sources = renumbered(source)
         first = source * policies
-        record, keys = pd.factorize(np.concatenate([first + rows.a, first + rows.b]))
+        record, keys = renumbered(np.concatenate([first + rows.a, first + rows.b]))
         a, b = np.split(record, 2)
         size = np.bincount(record).astype(np.float64)
-        return cls(policies, len(names), source, a, b, keys // policies, keys % policies, size)
+        return cls(policies, len(sources), source, a, b, keys // policies, keys % policies, size)
 
     def __len__(self) -> int:
         return len(self.size)
@@ -108,3 +112,9 @@ def allowed_shares(records: Records) -> Floats:
     lacking = np.maximum(ENOUGH_EVIDENCE - records.per_policy(kept), 0)
     given_back = np.minimum(lacking / (records.per_policy(size - kept) + 1e-9), 1)
     return (kept + (size - kept) * given_back[records.policy]) / size
+
+
+def renumbered(keys: Indices) -> tuple[Indices, Indices]:
+    """Each key's place among the distinct keys, and those. Faster than sorting, for small keys."""
+    used = np.bincount(keys) > 0
+    return (np.cumsum(used) - 1)[keys], np.flatnonzero(used)

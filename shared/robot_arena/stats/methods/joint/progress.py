@@ -11,7 +11,7 @@ import numpy as np
 
 from robot_arena.stats.comparisons import Comparisons, Indices
 from robot_arena.stats.counts import Floats, Mask, laplacian
-from robot_arena.stats.methods.joint.evidence import Records
+from robot_arena.stats.methods.joint.evidence import Records, renumbered
 from robot_arena.stats.methods.joint.preference import PreferenceFit, pair_sums
 from robot_arena.stats.methods.joint.trust import ROW_INFORMATION, Disagreement
 
@@ -44,6 +44,10 @@ class Equations:
     def inverse(self) -> Floats:
         return np.linalg.inv(ridged(self.information))
 
+    def explained(self, ability: Floats) -> float:
+        """By how much `ability` lowers the sum of squares."""
+        return float(ability @ (2 * self.total - self.information @ ability))
+
     def solution(self) -> Floats:
         return np.linalg.solve(ridged(self.information), self.total).astype(np.float64)
 
@@ -68,9 +72,11 @@ class ProgressFit:
     def disagreement(self, records: Records) -> Disagreement:
         apart, together = self.from_difference, self.from_sum
         surplus = records.total(together + apart, together - apart, self.scored)
-        ones = np.ones(len(apart))
+        scored = records.size
+        if not isinstance(self.scored, slice):
+            scored = records.total(np.ones(len(apart)), np.ones(len(apart)), self.scored)
         each = self.precisions[0] + self.precisions[1] * (1 - records.share)
-        information = records.total(ones, ones, self.scored) * each + 1e-9
+        information = scored * each + 1e-9
         return Disagreement(surplus / information / self.unit, information * self.unit**2)
 
 
@@ -83,6 +89,8 @@ class ProgressRows:
     a: Indices
     b: Indices
     level: Indices
+    cells: tuple[Indices, Indices]
+    """level * size + a, and the same for b."""
     difference: Floats
     sum: Floats
 
@@ -96,40 +104,43 @@ class ProgressRows:
         level = _levels(records.row_source[scored], rows.completed_at[scored])
         both = (rows.progress_a + rows.progress_b)[scored]
         a, b = rows.a[scored], rows.b[scored]
-        return cls(len(rows.policies), scored, a, b, level, difference[scored], both)
+        size = len(rows.policies)
+        cells = level * size + a, level * size + b
+        return cls(size, scored, a, b, level, cells, difference[scored], both)
 
     def fit(self, weights: Floats, preferences: PreferenceFit) -> ProgressFit:
         weights, pair = weights[self.scored], preferences.pair[self.scored]
         squares = weights**2
         once, twice = (pair_sums(pair, values, self.size) for values in (weights, squares))
+        rows = float(once.sum() ** 2 / twice.sum() / 2)  # as many unweighted rows would be as good
+        per_row = rows / weights.sum()
+        spent = int(np.count_nonzero(once.any(axis=1))) - 1
+
         weighted = weights * self.difference
         total = self._per_policy(self.a, weighted) - self._per_policy(self.b, weighted)
         differences = Equations(laplacian(once), total, laplacian(twice))
-        sums = self._sum_equations(weights, squares, once, twice)
+        left = weighted @ self.difference - differences.explained(differences.solution())
+        apart_variance = _variance(left * per_row, rows - spent)
 
-        apart, _ = self._residuals(differences.solution(), weights)
-        spent = np.count_nonzero(once.any(axis=1)) - 1
-        apart_variance = _variance(apart, weights, spent)
-        differences = differences.over(apart_variance)
+        sums, centred, mix = self._sum_equations(weights, squares, once, twice)
+        left = weights @ centred**2 - sums.explained(differences.plus(sums, 1).solution())
         # The task's difficulty can only add to the noise in a sum.
-        _, together = self._residuals(
-            differences.plus(sums, 1 / apart_variance).solution(), weights
-        )
-        together_variance = _variance(together, weights, spent / 2 + self.level.max() + 1)
-        together_variance = max(together_variance, apart_variance)
-        sums = sums.over(together_variance)
+        sum_variance = max(_variance(left * per_row, rows - spent / 2 - len(mix)), apart_variance)
+        differences, sums = differences.over(apart_variance), sums.over(sum_variance)
         credit = _agreement(differences, sums, spent)
-        equations = differences.plus(sums, credit)
 
+        ability = differences.plus(sums, credit).solution()
+        of_a, of_b = ability[self.a], ability[self.b]
+        apart = self.difference - of_a + of_b
+        together = centred - of_a - of_b + (mix @ ability)[self.level]
         spread = np.sqrt(preferences.variance[self.scored] * apart_variance)
         correlation = (weights * preferences.residual[self.scored]) @ apart / (weights @ spread)
-        correlation = np.clip(correlation, -_MAX_CORRELATION, _MAX_CORRELATION)
+        correlation = float(np.clip(correlation, -_MAX_CORRELATION, _MAX_CORRELATION))
         shared = laplacian(pair_sums(pair, squares * spread, self.size))
-        apart, together = self._residuals(equations.solution(), weights)
-        precisions = 1 / apart_variance, credit / together_variance
+        precisions = 1 / apart_variance, credit / sum_variance
         return ProgressFit(
             # Part of what the differences say, the preferences say too; the sums are all news.
-            differences.plus(sums, credit * (1 + float(correlation) ** 2)),
+            differences.plus(sums, credit * (1 + correlation**2)),
             shared * correlation / apart_variance / 2,
             self.scored,
             apart * precisions[0],
@@ -140,35 +151,31 @@ class ProgressRows:
     def _per_policy(self, side: Indices, values: Floats) -> Floats:
         return np.bincount(side, values, self.size).astype(np.float64)
 
-    def _within_level(self, values: Floats, weights: Floats) -> Floats:
-        mean = np.bincount(self.level, weights * values) / np.bincount(self.level, weights)
-        return values - mean[self.level]
-
-    def _residuals(self, ability: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        a, b = ability[self.a], ability[self.b]
-        return self.difference - (a - b), self._within_level(self.sum - (a + b), weights)
-
     def _sum_equations(
         self, weights: Floats, squares: Floats, once: Floats, twice: Floats
-    ) -> Equations:
-        """The normal equations of the sums, with the levels eliminated."""
+    ) -> tuple[Equations, Floats, Floats]:
+        """The normal equations of the sums, with the levels eliminated.
+
+        Also each sum less its level's mean, and each level's mix of policies (levels, N).
+        """
         present, present_twice = self._by_level(weights), self._by_level(squares)
-        mean = 2 * present / present.sum(axis=1, keepdims=True)
-        cross = present_twice.T @ mean
-        of_means = (mean.T * present_twice.sum(axis=1) / 2) @ mean
-        weighted = weights * self._within_level(self.sum, weights)
-        return Equations(
-            np.diag(once.sum(axis=1)) + once - present.T @ mean,
+        in_level = present.sum(axis=1) / 2
+        mix = present / in_level[:, None]
+        cross = present_twice.T @ mix
+        of_means = (mix.T * present_twice.sum(axis=1) / 2) @ mix
+        centred = self.sum - (np.bincount(self.level, weights * self.sum) / in_level)[self.level]
+        weighted = weights * centred
+        equations = Equations(
+            np.diag(once.sum(axis=1)) + once - present.T @ mix,
             self._per_policy(self.a, weighted) + self._per_policy(self.b, weighted),
             np.diag(twice.sum(axis=1)) + twice - cross - cross.T + of_means,
         )
+        return equations, centred, mix
 
     def _by_level(self, values: Floats) -> Floats:
-        first, cells = self.level * self.size, (self.level.max() + 1) * self.size
-        sums = np.bincount(first + self.a, values, cells) + np.bincount(
-            first + self.b, values, cells
-        )
-        return sums.astype(np.float64).reshape(-1, self.size)
+        cells = (self.level.max() + 1) * self.size
+        on_a, on_b = (np.bincount(side, values, cells) for side in self.cells)
+        return (on_a + on_b).astype(np.float64).reshape(-1, self.size)
 
 
 def ridged(matrix: Floats) -> Floats:
@@ -182,10 +189,8 @@ def chi_square_quantile(degrees: float, normal_quantile: float) -> float:
     return float(degrees * (1 - spread + normal_quantile * np.sqrt(spread)) ** 3)
 
 
-def _variance(residuals: Floats, weights: Floats, parameters: float) -> float:
-    rows = weights.sum() ** 2 / (weights @ weights)
-    squares = weights @ residuals**2 * rows / weights.sum()
-    return float((squares + _USUAL_VARIANCE) / (max(rows - parameters, 0) + 1))
+def _variance(squares: float, degrees: float) -> float:
+    return float((max(squares, 0) + _USUAL_VARIANCE) / (max(degrees, 0) + 1))
 
 
 def _agreement(differences: Equations, sums: Equations, degrees: int) -> float:
@@ -204,21 +209,16 @@ def _agreement(differences: Equations, sums: Equations, degrees: int) -> float:
 def _levels(source: Indices, times: np.ndarray) -> Indices:
     """Cut each source's rows, in time order, into equal periods. Equal times stay together."""
     known = ~np.isnat(times)
-    period = np.zeros(len(source), dtype=np.intp)
-    if known.any():
-        seconds = times[known].astype("datetime64[s]").astype(np.int64)
-        seconds -= seconds.min()
-        owner = source[known]
-        key = owner * (seconds.max() + 1) + seconds
-        order = np.argsort(key)
-        key = key[order]
-        position = np.empty_like(order)
-        position[order] = np.maximum.accumulate(
-            np.arange(len(key)) * (np.diff(key, prepend=-1) > 0)
-        )
-        rows = np.bincount(owner)
-        periods = np.clip(rows // PERIOD_LENGTH, 1, MAX_PERIODS)
-        position -= (np.cumsum(rows) - rows)[owner]
-        period[known] = 1 + position * periods[owner] // rows[owner]
-    level = source * (MAX_PERIODS + 1) + period
-    return (np.cumsum(np.bincount(level) > 0) - 1)[level]
+    if not known.any():
+        return renumbered(source)[0]
+    seconds = times.astype("datetime64[s]").view(np.int64)
+    seconds = np.where(known, seconds - seconds[known].min(), 0)
+    owner = 2 * source + known  # a source's undated rows have a level of their own
+    key = owner * (seconds.max() + 1) + seconds
+    rows = np.bincount(owner)
+    periods = np.clip(rows // PERIOD_LENGTH, 1, MAX_PERIODS)[:, None]
+    starts = (np.cumsum(rows) - rows)[:, None] + (
+        np.arange(MAX_PERIODS) % periods * rows[:, None] // periods
+    )
+    edges = np.unique(np.sort(key)[starts[rows > 0]])
+    return np.searchsorted(edges, key, "right") - 1

@@ -15,8 +15,9 @@ ROW_INFORMATION = 0.2
 """What one even comparison tells about a gap in log-odds."""
 FALSE_RECORD = 0.08
 FALSE_SOURCE = 0.04
+"""The prior chances that a large record, and a large source as a whole, are false."""
 BULK = 30
-"""The size at which a record has half of that prior chance of being false; four times it for a source."""
+"""A record of this size, or a source of four times it, has half of those prior chances."""
 LIE_STD = 1.2
 LEAST_LAB_STD = 0.15
 """Honest labs may differ by this much in log-odds, or by more if the data show that they do."""
