@@ -1,7 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from robot_arena.core.runtime import Runtime
+from robot_arena.core.schema import migrate
+from robot_arena.core.settings import Settings
+from tests.support import servers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -13,3 +19,65 @@ def real_data():
     if not (folder / "comparisons.csv").exists():
         pytest.skip("the paper's evaluations are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment():
+    """Keep the developer's arena, cloud account and proxies out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("ARENA_", "OPENAI_")) or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
+def _server_fixture(kind):
+    @pytest.fixture(scope="session")
+    def server():
+        servers.require(*kind.programs)
+        with kind() as running:
+            yield running
+
+    return server
+
+
+postgres = _server_fixture(servers.Postgres)
+redis = _server_fixture(servers.Redis)
+garage = _server_fixture(servers.Garage)
+
+
+@pytest.fixture(params=["embedded", "servers"])
+def backend(request):
+    """A test or module that needs only one can parametrize this name itself."""
+    return request.param
+
+
+@pytest.fixture
+def stores(request, backend, tmp_path):
+    """The settings of an empty arena's stores."""
+    values = {"home": tmp_path / "arena"}
+    if backend == "servers":
+        for name in ("postgres", "redis", "garage"):
+            values |= request.getfixturevalue(name).fresh()
+    return values
+
+
+@pytest.fixture
+def open_runtime(stores):
+    """Opens the test's arena, migrated, with the given settings."""
+    opened = []
+
+    def open_with(**values):
+        opened.append(Runtime.open(Settings(**stores | values)))
+        migrate(opened[-1].database)
+        return opened[-1]
+
+    yield open_with
+    for runtime in opened:
+        runtime.database.engine.dispose()
+
+
+@pytest.fixture
+def runtime(open_runtime):
+    return open_runtime()

@@ -7,12 +7,13 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from robot_arena.cli.output import CommandError
+from robot_arena.cli.output import CommandError, note
+from robot_arena.wire.client import ArenaError
 
 # Each names a module of this package whose `app` holds the command or its subcommands.
 COMMANDS = (
     "up", "serve", "migrate", "user", "org", "policy", "import", "export", "rank", "study",
-    "audit", "label", "report", "evaluate", "void", "restore", "hold", "event", "backup", "doctor",
+    "audit", "label", "report", "evaluate", "void", "hold", "event", "backup", "restore", "doctor",
 )  # fmt: skip
 
 
@@ -42,6 +43,6 @@ def arena() -> None:
 def main() -> None:
     try:
         app(prog_name="arena")
-    except (CommandError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (CommandError, ArenaError, OSError) as error:
+        note(f"error: {error}")
         sys.exit(1)

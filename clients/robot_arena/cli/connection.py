@@ -1,0 +1,44 @@
+"""Finding the arena that a command acts on."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robot_arena.cli.output import CommandError
+from robot_arena.wire.client import ArenaClient
+
+if TYPE_CHECKING:
+    from robot_arena.core.settings import Settings
+
+
+def settings_from_environment() -> "Settings":
+    from robot_arena.core.settings import SettingsError, load_settings
+
+    try:
+        return load_settings()
+    except SettingsError as error:
+        raise CommandError(str(error)) from None
+
+
+def connection_file(home: Path) -> Path:
+    """Where `arena up` keeps its address and operator token."""
+    return home / "connection.json"
+
+
+def connect() -> ArenaClient:
+    url, token = os.environ.get("ARENA_URL"), os.environ.get("ARENA_TOKEN", "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise CommandError("ARENA_TOKEN holds characters that no token has")
+    if url and not url.startswith(("http://", "https://")):
+        raise CommandError("ARENA_URL must start with http:// or https://")
+    if url and token:
+        return ArenaClient(url, token)
+    path = connection_file(settings_from_environment().home)
+    kept = json.loads(path.read_text()) if path.exists() else {}
+    if url and url.rstrip("/") != kept.get("url"):
+        # The kept token belongs to the local arena, and goes to no other.
+        return ArenaClient(url, None)
+    if not kept:
+        raise CommandError("no arena: start one with `arena up`, or set ARENA_URL and ARENA_TOKEN")
+    return ArenaClient(kept["url"], token or kept["token"])

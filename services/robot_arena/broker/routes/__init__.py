@@ -1,0 +1,1 @@
+"""HTTP routes. Each module has a `blueprint`, which the app mounts."""

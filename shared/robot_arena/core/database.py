@@ -1,0 +1,95 @@
+"""Transactions that behave alike on SQLite and PostgreSQL."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from sqlite3 import Connection as SqliteConnection
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.orm import Session as Transaction
+
+from robot_arena.core.settings import Settings
+
+__all__ = ["Database", "Transaction", "lock"]
+
+# Key in `Transaction.info`: the consumers to wake once the transaction has committed.
+TO_RING = "to_ring"
+
+
+class Database:
+    def __init__(self, settings: Settings, ring: Callable[[Iterable[str]], None]) -> None:
+        self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
+        self.writer = self.engine.execution_options(immediate=True)
+        self._steady = (
+            self.engine.execution_options(isolation_level="REPEATABLE READ")
+            if settings.database_url
+            else self.engine
+        )
+        self._glancer = (
+            self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            if settings.database_url
+            else self.engine
+        )
+        self._ring = ring
+
+    def glance(self) -> Connection:
+        """For one query on a hot path: no ORM, and no round trips to begin and end."""
+        return self._glancer.connect()
+
+    @contextmanager
+    def read(self, *, steady: bool = False) -> Iterator[Transaction]:
+        """With `steady`, every query sees the same moment."""
+        with Transaction(self._steady if steady else self.engine) as db:
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """Keep it short: on SQLite it is the only writer until it ends."""
+        with Transaction(self.writer, expire_on_commit=False) as db:
+            with db.begin():
+                yield db
+            self._ring(db.info.get(TO_RING, ()))
+
+
+def lock(db: Transaction, name: str, *, shared: bool = False) -> None:
+    """Hold a named lock until the write transaction ends. SQLite's one writer needs none."""
+    if db.get_bind().dialect.name == "postgresql":
+        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        db.execute(select(take(zlib.crc32(name.encode()))))
+
+
+def _postgresql(settings: Settings) -> Engine:
+    assert settings.database_url
+    url = make_url(settings.database_url.get_secret_value()).set(drivername="postgresql+psycopg")
+    return create_engine(
+        url,
+        pool_pre_ping=True,
+        pool_size=settings.broker_threads,
+        hide_parameters=True,
+        connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000},
+    )
+
+
+def _sqlite(settings: Settings) -> Engine:
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    engine = create_engine(
+        URL.create("sqlite", database=str(settings.home / "arena.db")),
+        pool_size=settings.broker_threads,
+        hide_parameters=True,
+        connect_args={"timeout": 60, "isolation_level": None},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: SqliteConnection, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+        # SQLite's own lower() knows only ASCII, which would make searches differ by back end.
+        connection.create_function("lower", 1, lambda s: s and s.lower(), deterministic=True)
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that reads before it writes cannot wait for the lock, so take it first.
+        immediate = connection.get_execution_options().get("immediate")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if immediate else "BEGIN")
+
+    return engine

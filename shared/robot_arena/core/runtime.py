@@ -1,0 +1,23 @@
+"""Everything that a service needs from outside, wired once and handed in."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from robot_arena.core.database import Database
+from robot_arena.core.objects import ObjectStore, open_store
+from robot_arena.core.queue import Doorbell, celery_app
+from robot_arena.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Runtime:
+    settings: Settings
+    database: Database
+    objects: ObjectStore
+    doorbell: Doorbell
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        """Connects to nothing yet, so a service can start while a store is down."""
+        doorbell = Doorbell(celery_app(settings))
+        return cls(settings, Database(settings, doorbell.ring), open_store(settings), doorbell)

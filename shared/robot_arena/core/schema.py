@@ -1,0 +1,45 @@
+"""Bringing a database to this version's schema."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from robot_arena.core.database import Database, Transaction, lock
+
+_SCRIPTS = Path(__file__).with_name("migrations")
+
+
+class SchemaError(Exception):
+    pass
+
+
+def latest_revision() -> str:
+    head = ScriptDirectory(_SCRIPTS).get_current_head()
+    assert head
+    return head
+
+
+def stored_revision(db: Transaction) -> str | None:
+    return MigrationContext.configure(db.connection()).get_current_revision()
+
+
+def is_known(revision: str) -> bool:
+    return any(script.revision == revision for script in ScriptDirectory(_SCRIPTS).walk_revisions())
+
+
+def alembic_config(db: Transaction) -> Config:
+    config = Config(attributes={"connection": db.connection()})
+    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
+    return config
+
+
+def migrate(database: Database, revision: str = "head") -> None:
+    with database.write() as db:
+        lock(db, "schema")
+        stored = stored_revision(db)
+        if stored and not is_known(stored):
+            raise SchemaError(f"the database is at schema {stored}, from a later robot-arena")
+        command.upgrade(alembic_config(db), revision)

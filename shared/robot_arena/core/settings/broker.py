@@ -1,0 +1,41 @@
+from typing import Literal
+
+from pydantic import BaseModel, Field, SecretStr
+
+
+class BrokerSettings(BaseModel):
+    port: int = Field(default=8400, ge=1, le=65535, description="Port of the site and the API.")
+    broker_processes: int = Field(default=2, ge=1, description="gunicorn workers in a broker.")
+    broker_threads: int = Field(default=8, ge=1, description="Threads in each of them.")
+    trusted_proxies: int = Field(
+        default=0, ge=0, description="Proxies in front whose `X-Forwarded-*` headers are believed."
+    )
+    operator_token: SecretStr | None = Field(
+        default=None,
+        min_length=24,
+        description="`arena migrate` makes this the token of the built-in operator account.",
+    )
+    private: bool = Field(default=False, description="Require a sign-in to read anything.")
+    pairing: Literal["coverage", "uniform"] = Field(
+        default="coverage", description="`coverage` favours policies with few comparisons."
+    )
+    session_idle_seconds: float = Field(
+        default=1800, gt=0, description="An open session expires after this long without activity."
+    )
+    conflict_rule: Literal["off", "own", "strict"] = Field(
+        default="own",
+        description="`own`: nobody is assigned their organization's policies. `strict`: also, only "
+        "organizations with no policy in the pool count. `arena up` defaults to `off`.",
+    )
+    unfinished_allowance: int = Field(
+        default=20,
+        ge=0,
+        description="Unfinished sessions a day, beyond one for each finished one, before a wait.",
+    )
+    requests_per_minute: int = Field(
+        default=6000, ge=1, description="For each account or visitor, in each broker process."
+    )
+    failed_sign_ins_per_minute: int = Field(
+        default=60, ge=1, description="Wrong codes and tokens for each address, likewise."
+    )
+    max_upload_bytes: int = Field(default=2**30, ge=1, description="The largest upload request.")

@@ -1,0 +1,1 @@
+"""Published boards and audit findings."""

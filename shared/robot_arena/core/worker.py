@@ -1,0 +1,106 @@
+"""Runs a consumer as a Celery worker: one process, one event at a time. Replicas scale it."""
+
+import threading
+import time
+import uuid
+from typing import Any
+
+import structlog
+from celery import Task
+from prometheus_client import REGISTRY
+from sqlalchemy.exc import SQLAlchemyError
+
+from robot_arena.core.delivery import Chore, Consumer, deliver_next
+from robot_arena.core.metrics import serve_metrics
+from robot_arena.core.queue import DRAIN_TASK, queue_named
+from robot_arena.core.runtime import Runtime
+from robot_arena.core.settings import Settings
+
+# A task hands back after this long, so that a worker with a backlog still stops promptly.
+_TURN_SECONDS = 1.0
+
+log = structlog.get_logger()
+
+
+class Pulse:
+    """Shows that a worker takes messages, which Celery's ping does not.
+
+    The worker rings a queue that only it reads. While the queue itself is down nothing is sent,
+    and the worker stays live: restarting it would not help.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._unanswered_since: float | None = None
+        self._busy_since: float | None = None
+
+    def rang(self, delivered: bool) -> None:
+        if not delivered:
+            self._unanswered_since = None
+        elif self._unanswered_since is None:
+            self._unanswered_since = time.monotonic()
+
+    def working(self, busy: bool) -> None:
+        self._unanswered_since = None
+        self._busy_since = time.monotonic() if busy else None
+
+    def problem(self) -> str | None:
+        if busy := self._busy_since:
+            stuck = time.monotonic() - busy > self._settings.event_limit_seconds
+            return "stuck on one event" if stuck else None
+        waited = time.monotonic() - (self._unanswered_since or time.monotonic())
+        return "not taking messages" if waited > self._settings.worker_stall_seconds else None
+
+
+class Drain(Task):  # type: ignore[type-arg]
+    """The one Celery task: deliver the consumer's due events."""
+
+    name = DRAIN_TASK
+
+    def __init__(self, runtime: Runtime, consumer: Consumer, pulse: Pulse) -> None:
+        self._runtime, self._consumer, self._pulse = runtime, consumer, pulse
+
+    def run(self, *args: Any, **kwargs: Any) -> None:
+        deadline = time.monotonic() + _TURN_SECONDS
+        self._pulse.working(True)
+        try:
+            while deliver_next(self._runtime, self._consumer):
+                if time.monotonic() > deadline:
+                    self._runtime.doorbell.ring([self._consumer.name])
+                    break
+        except SQLAlchemyError as error:
+            log.warning("database unreachable", error=type(error).__name__)
+        finally:
+            self._pulse.working(False)
+
+
+def run_worker(settings: Settings, consumer: Consumer) -> None:
+    runtime, pulse = Runtime.open(settings), Pulse(settings)
+    app, own_queue = runtime.doorbell.app, f"{consumer.name}-{uuid.uuid4().hex}"
+    app.register_task(Drain(runtime, consumer, pulse))
+    app.conf.task_queues = [queue_named(consumer.name), queue_named(own_queue)]
+    app.conf.task_default_queue = consumer.name
+    for collector in consumer.collectors:
+        REGISTRY.register(collector(runtime))
+    serve_metrics(settings, pulse.problem)
+
+    beat = Chore(
+        settings.worker_stall_seconds / 6, lambda _: pulse.rang(runtime.doorbell.send(own_queue))
+    )
+    for chore in (beat, *consumer.chores):
+        threading.Thread(target=_repeat, args=(chore, runtime), daemon=True).start()
+    log.info("worker started")
+    app.Worker(
+        pool="solo", quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True
+    ).start()
+
+
+def _repeat(chore: Chore, runtime: Runtime) -> None:
+    while True:
+        try:
+            chore.run(runtime)
+        except Exception:
+            log.exception("chore failed", chore=chore.run.__name__)
+            time.sleep(5)
+        else:
+            time.sleep(chore.seconds)

@@ -1,0 +1,69 @@
+"""Field types with their limits, paging, and the one shape of an error."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+MAX_INSTRUCTION = 2000
+MAX_FEEDBACK = 20_000
+MAX_PAGE = 500
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not contain a NUL character")
+    return text
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("must be one line of printable text")
+    return text
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 9999:
+        raise ValueError("must be in a year from 1970 to 9998")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _text(shortest: int, longest: int) -> StringConstraints:
+    return StringConstraints(strip_whitespace=True, min_length=shortest, max_length=longest)
+
+
+Name = Annotated[str, _text(1, 200), AfterValidator(_one_line)]
+Instruction = Annotated[str, _text(1, MAX_INSTRUCTION), AfterValidator(_no_nul)]
+Feedback = Annotated[str, _text(0, MAX_FEEDBACK), AfterValidator(_no_nul)]
+Reason = Annotated[str, _text(1, 2000), AfterValidator(_no_nul)]
+# Without a zone, a time is in UTC.
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class Request(BaseModel):
+    """A misspelt field is an error, not a default."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class PageQuery(Request):
+    page: int = Field(default=1, ge=1, le=1_000_000)
+    per_page: int = Field(default=50, ge=1, le=MAX_PAGE)
+
+
+class Page(BaseModel):
+    """Subclasses add `items`."""
+
+    page: int
+    per_page: int
+    has_more: bool
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+    field: str | None = None
+
+
+class ErrorReply(BaseModel):
+    error: Problem

@@ -1,0 +1,141 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from robot_arena.wire.api.base import Feedback, Name, Page, PageQuery, Reason, Request
+from robot_arena.wire.api.people import Email
+from robot_arena.wire.config import PolicyConfig
+
+DEFAULT_PLATFORM = "DROID"
+
+
+def _server_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("ws", "wss") or not parts.hostname or parts.port == 0:
+        raise ValueError("must look like ws://HOST:PORT or wss://HOST/PATH")
+    if "@" in parts.netloc or "#" in url:
+        raise ValueError("must hold no user, password or fragment; give a token apart")
+    return url
+
+
+def _policy_name(name: str) -> str:
+    if any(part in ("", ".", "..") for part in name.split("/")):
+        raise ValueError("must not start or end with a slash, or be made of dots")
+    return name
+
+
+PolicyName = Annotated[Name, AfterValidator(_policy_name)]
+ServerUrl = Annotated[str, Field(max_length=2000, pattern="^[!-~]+$"), AfterValidator(_server_url)]
+Authorization = Annotated[
+    str,
+    Field(
+        max_length=8000,
+        pattern="^[!-~]([ -~]*[!-~])?$",
+        description="The Authorization header for the server, such as `Api-Key …`. Never shown.",
+    ),
+]
+
+
+class PolicyStatus(StrEnum):
+    SUBMITTED = "submitted"
+    CHECKED = "checked"
+    TRIALLED = "trialled"
+    APPROVED = "approved"
+    PAUSED = "paused"
+    RETIRED = "retired"
+    INACTIVE = "inactive"  # known only from imported data
+
+
+class NewPolicy(Request):
+    name: PolicyName
+    url: ServerUrl
+    owner: Email | None = Field(default=None, description="Operators only. Default: the caller.")
+    platform: Name = DEFAULT_PLATFORM
+    description: Feedback = ""
+    open_source: bool = False
+    baseline: bool = Field(default=False, description="Operators only. Free, and open to all labs.")
+    authorization: Authorization | None = None
+    openpi_config: PolicyConfig | None = Field(
+        default=None, description="For a plain openpi server, which does not state its own."
+    )
+
+
+class PolicyChange(Request):
+    """Any change to how the server is reached takes it out of the pool until it is checked."""
+
+    url: ServerUrl | None = None
+    description: Feedback | None = None
+    open_source: bool | None = None
+    baseline: bool | None = None
+    authorization: Authorization | None = None
+    openpi_config: PolicyConfig | None = None
+
+
+class PolicyAction(Request):
+    reason: Reason | None = None
+
+
+class CheckStep(BaseModel):
+    name: str
+    ok: bool
+    message: str
+
+
+class ServerDetails(BaseModel):
+    """For the owner and operators."""
+
+    owner: str | None
+    url: str | None
+    has_authorization: bool
+    config: dict[str, Any] | None
+    healthy: bool | None = Field(description="Null until the present revision has been checked.")
+    format_ok: bool | None
+    checked_at: datetime | None
+    steps: list[CheckStep]
+    error: str | None
+    pause_reason: str | None
+
+
+class Policy(BaseModel):
+    name: str
+    platform: str
+    status: PolicyStatus
+    in_pool: bool
+    organization: str | None
+    description: str
+    open_source: bool
+    baseline: bool
+    comparisons: int
+    created_at: datetime
+    server: ServerDetails | None
+
+
+class PolicyQuery(PageQuery):
+    status: PolicyStatus | None = None
+    mine: bool = False
+
+
+class PolicyPage(Page):
+    items: list[Policy]
+
+
+class Reliability(BaseModel):
+    """From the rollouts that the relay carried in closed sessions."""
+
+    rollouts: int
+    failures: int
+    failure_rate: float | None
+    mean_latency_seconds: float | None
+
+
+class Failure(BaseModel):
+    failed_at: datetime
+    forfeited: bool
+    error: str | None
+
+
+class FailurePage(Page):
+    items: list[Failure]

@@ -1,0 +1,201 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from robot_arena.wire.api.base import (
+    Feedback,
+    Instruction,
+    Moment,
+    Name,
+    Page,
+    PageQuery,
+    Request,
+)
+from robot_arena.wire.api.people import Station
+from robot_arena.wire.api.policies import DEFAULT_PLATFORM
+
+LABELS = ("A", "B")
+
+Label = Literal["A", "B"]
+Preference = Literal["A", "B", "TIE"]
+Camera = Literal["left", "right"]
+
+
+def _share(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError("must be a number from 0 to 1")
+    return value
+
+
+Progress = Annotated[
+    float,
+    Field(allow_inf_nan=True, json_schema_extra={"minimum": 0, "maximum": 1}),
+    AfterValidator(_share),
+]
+Steps = Annotated[int, Field(ge=0, le=10_000_000)]
+
+
+class SessionKind(StrEnum):
+    LIVE = "live"
+    TRIAL = "trial"
+    IMPORTED = "imported"
+
+
+class SessionState(StrEnum):
+    OPEN = "open"
+    COMPLETED = "completed"
+    INVALID = "invalid"
+    RESTARTED = "restarted"
+    ABANDONED = "abandoned"
+    EXPIRED = "expired"
+    POLICY_FAILED = "policy-failed"
+
+
+class SessionStatus(StrEnum):
+    """Whether a session counts, and if not, why."""
+
+    COUNTED = "counted"
+    OPEN = "open"
+    INVALID = "invalid"
+    RESTARTED = "restarted"
+    ABANDONED = "abandoned"
+    EXPIRED = "expired"
+    POLICY_FAILED = "policy-failed"
+    INCOMPLETE = "incomplete"
+    HELD = "held"
+    REJECTED = "rejected"
+    VOIDED = "voided"
+    TRIAL = "trial"
+
+
+class FileKind(StrEnum):
+    LEFT = "left"
+    RIGHT = "right"
+    WRIST = "wrist"
+    TRAJECTORY = "trajectory"
+
+
+class NewSession(Request):
+    instruction: Instruction
+    platform: Name = DEFAULT_PLATFORM
+    station: Station | None = Field(default=None, description="Default: the account's station.")
+    trial: bool = Field(default=False, description="Supervise a new policy. It is never ranked.")
+
+
+class Side(BaseModel):
+    label: Label
+    url: str = Field(description="A websocket URL. A relay ticket is in its user information.")
+
+
+class Assignment(BaseModel):
+    session_id: str
+    sides: list[Side]
+    notice: str | None = None
+
+
+class EpisodeResult(Request):
+    progress: Progress
+    success: bool | None = None
+    steps: Steps | None = None
+    camera: Camera | None = None
+
+
+class UploadRequest(Request):
+    size: int = Field(ge=1)
+
+
+class UploadTarget(BaseModel):
+    url: str | None = Field(
+        description="PUT the file here and confirm; if null, PUT it to the API."
+    )
+    upload_id: str | None
+
+
+class UploadConfirmation(Request):
+    upload_id: str = Field(pattern="^[0-9a-f]{32}$")
+
+
+class Verdict(Request):
+    preference: Preference | None = Field(default=None, description="Required unless invalid.")
+    feedback: Feedback = ""
+    valid: bool = True
+
+
+class Receipt(BaseModel):
+    """A session as its evaluator sees it. It names no policy."""
+
+    session_id: str
+    state: SessionState
+    status: SessionStatus
+    episodes: list[str]
+    notice: str | None = None
+
+
+class Video(BaseModel):
+    id: int
+    camera: FileKind
+    state: Literal["pending", "ready", "broken"]
+    error: str | None
+    url: str | None
+    frame_url: str | None
+
+
+class Episode(BaseModel):
+    label: str
+    policy: str
+    progress: float | None
+    success: bool | None
+    steps: int | None
+    camera: str | None
+    videos: list[Video]
+    trajectory_url: str | None
+
+
+class SessionSummary(BaseModel):
+    session_id: str
+    kind: SessionKind
+    platform: str
+    state: SessionState
+    status: SessionStatus
+    organization: str
+    evaluator: str = Field(description="A pseudonym.")
+    instruction: str
+    category: str | None
+    policy_a: str | None = Field(description="Null if the pair may be assigned again.")
+    policy_b: str | None
+    preference: Preference | None
+    progress_a: float | None
+    progress_b: float | None
+    feedback: str
+    failed_label: str | None
+    created_at: datetime
+    closed_at: datetime | None
+
+
+class SessionDetail(SessionSummary):
+    episodes: list[Episode]
+
+
+class SessionQuery(PageQuery):
+    text: Name | None = Field(default=None, description="In the instruction or the feedback.")
+    instruction: Name | None = None
+    feedback: Name | None = None
+    policy: Name | None = None
+    opponent: Name | None = None
+    organization: Name | None = None
+    category: Name | None = None
+    outcome: Literal["A", "B", "TIE", "won", "lost"] | None = Field(
+        default=None, description="`won` and `lost` are from the side of `policy`."
+    )
+    since: Moment | None = None
+    until: Moment | None = Field(default=None, description="Exclusive.")
+    status: SessionStatus | Literal["any"] = Field(
+        default=SessionStatus.COUNTED, description="Others need `mine`, or an operator."
+    )
+    mine: bool = False
+
+
+class SessionPage(Page):
+    items: list[SessionSummary]

@@ -1,0 +1,77 @@
+"""A client of `/api/v1`, for the commands, the evaluation client and the demo."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from robot_arena.wire.api.base import MAX_PAGE, ErrorReply
+
+
+class ArenaError(Exception):
+    """The arena refused, or could not be reached, in which case `status` is None."""
+
+    def __init__(self, message: str, status: int | None = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may succeed later."""
+        return self.status is None or self.status in (408, 429) or self.status >= 500
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+class ArenaClient:
+    def __init__(self, url: str, secret: str | None, *, timeout: float = 60) -> None:
+        self.url = url.rstrip("/")
+        self.http = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {secret}"} if secret else {},
+            timeout=timeout,
+            # A proxy from the environment cannot reach this machine's own arena.
+            mounts={"all://127.0.0.1": None, "all://localhost": None},
+        )
+
+    def send(self, method: str, path: str, body: object = None, **options: Any) -> httpx.Response:
+        """`body` is a model or anything that JSON can hold; `options` are httpx's."""
+        if isinstance(body, BaseModel):
+            body = body.model_dump(mode="json", exclude_unset=True)
+        try:
+            reply = self.http.request(method, path, json=body, **options)
+        except httpx.RequestError as error:
+            raise ArenaError(f"cannot reach the arena at {self.url}: {error}") from error
+        if reply.is_success:
+            return reply
+        try:
+            problem = ErrorReply.model_validate_json(reply.content).error
+        except ValidationError:
+            message = f"{self.url} answered {reply.status_code} {reply.reason_phrase}"
+            raise ArenaError(message, reply.status_code) from None
+        raise ArenaError(problem.message, reply.status_code, problem.code)
+
+    def call(self, method: str, path: str, body: object = None, **options: Any) -> Any:
+        reply = self.send(method, path, body, **options)
+        try:
+            return reply.json()
+        except ValueError:
+            raise ArenaError(f"{self.url} is not an arena: its reply is not JSON") from None
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.call("GET", path, params={k: v for k, v in query.items() if v is not None})
+
+    def post(self, path: str, body: object = None) -> Any:
+        return self.call("POST", path, {} if body is None else body)
+
+    def items(self, path: str, **query: Any) -> Iterator[Any]:
+        """Every item of a paged list."""
+        number, more = 1, True
+        while more:
+            page = self.get(path, page=number, per_page=MAX_PAGE, **query)
+            yield from page["items"]
+            number, more = number + 1, page["has_more"]

@@ -1,0 +1,32 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
+
+from robot_arena.core.schema import SchemaError, migrate
+from robot_arena.core.tables import Base
+from robot_arena.core.tables.broker import OperatorAction
+from tests.support import rows
+
+
+def test_migrations_make_the_tables_that_the_code_declares(runtime):
+    with runtime.database.read() as db:
+        assert compare_metadata(MigrationContext.configure(db.connection()), Base.metadata) == []
+
+
+def test_a_database_from_a_later_release_is_left_alone(runtime):
+    with runtime.database.write() as db:
+        db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(SchemaError, match="later"):
+        migrate(runtime.database)
+
+
+@pytest.mark.parametrize(
+    "change", ["UPDATE operator_log SET reason = 'x'", "DELETE FROM operator_log"]
+)
+def test_the_operator_log_is_append_only(runtime, change):
+    with runtime.database.write() as db:
+        db.add(OperatorAction(actor_id=rows.account(db).id, action="void", subject="x"))
+    with pytest.raises(DBAPIError, match="append-only"), runtime.database.write() as db:
+        db.execute(text(change))
