@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,6 +20,7 @@ _NO_VALUE = frozenset(
 ) | {"\N{EN DASH}", "\N{EM DASH}"}
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{WORD JOINER}"))
 _ESCAPED_FORMULA = re.compile(r"'+[=+\-@\t\r]")
+_SAMPLE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +34,13 @@ class Cells:
 
     @classmethod
     def of(cls, column: Any, name: str, numbers: "pd.Index[Any]") -> "Cells":
-        if isinstance(column, list | tuple):
-            column = np.fromiter(column, dtype=object, count=len(column))
-        elif isinstance(getattr(column, "dtype", None), pd.StringDtype):
-            column = np.asarray(column)
-        elif not isinstance(column, pd.Series | pd.Index | pd.Categorical):
-            column = np.asarray(column)
         try:
-            codes, distinct = pd.factorize(column)
+            codes, values = _factorize(column)
         except TypeError:
             row = next(i for i, cell in enumerate(column) if not pd.api.types.is_hashable(cell))
             raise TableError(
                 f"Row {numbers[row]}: {name} holds a list or an object, not a single value."
             ) from None
-        values = list(distinct)
         if len(codes) and codes.min() < 0:
             codes = np.where(codes < 0, len(values), codes)
             values.append("")
@@ -75,6 +71,38 @@ class Cells:
     def spread(self, per_value: Any, dtype: Any) -> NDArray[Any]:
         result: NDArray[Any] = np.asarray(per_value, dtype=dtype).take(self.codes)
         return result
+
+
+def _factorize(column: Any) -> tuple[Indices, list[Any]]:
+    """As `pandas.factorize`, which for text is several times slower than these two ways."""
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, pd.StringDtype) and dtype.storage == "python":
+        column = np.asarray(column)
+    elif dtype is not None and dtype.kind in "OUT" and isinstance(dtype, np.dtype):
+        column = np.asarray(column) if dtype.kind == "O" else column.tolist()
+    elif dtype is not None:
+        codes, distinct = pd.factorize(column)
+        return codes, list(distinct)
+    if isinstance(column, np.ndarray):
+        # An object array is a run of addresses, and a repeated name is mostly one object.
+        addresses = np.frombuffer(column.tobytes(), dtype=np.intp)
+        if len(pd.unique(addresses[:_SAMPLE])) < _SAMPLE // 2:
+            codes, objects = pd.factorize(addresses)
+            example = np.empty(len(objects), dtype=np.intp)
+            example[codes] = np.arange(len(codes))
+            merged, values = _number(column[example])
+            return (codes if len(values) == len(objects) else merged[codes]), values
+    return _number(column)
+
+
+def _number(cells: Any) -> tuple[Indices, list[Any]]:
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, cells), dtype=np.intp, count=len(cells))
+    return codes, ["" if type(cell) is not str and is_null(cell) else cell for cell in places]
+
+
+def is_null(cell: Any) -> bool:
+    return pd.api.types.is_scalar(cell) and bool(pd.isna(cell))
 
 
 class CellError(Exception):
@@ -109,9 +137,9 @@ def merge_names(*columns: Cells) -> tuple[tuple[str, ...], list[Indices], list[s
     mixed = [uses for uses in spellings.values() if len(uses) > 1]
     if mixed:
         for cells, column in zip(columns, texts, strict=True):
-            for text, count in zip(column, np.bincount(cells.codes), strict=True):
+            for text, rows in zip(column, np.bincount(cells.codes), strict=True):
                 if text:
-                    spellings[text.casefold()][text] += int(count)
+                    spellings[text.casefold()][text] += int(rows)
     names = sorted(map(_usual, spellings.values()))
     place = {name.casefold(): index for index, name in enumerate(names)}
     indices = [

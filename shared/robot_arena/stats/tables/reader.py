@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from robot_arena.stats.comparisons import Comparisons, Indices, Sessions, TableError
-from robot_arena.stats.tables.cells import CellError, Cells, clean_text, merge_names
+from robot_arena.stats.tables.cells import CellError, Cells, clean_text, is_null, merge_names
 from robot_arena.stats.tables.dates import read_dates
 from robot_arena.stats.tables.files import read_frame
 from robot_arena.stats.tables.headers import check_columns, column_names
@@ -55,7 +55,7 @@ class _Reader:
         check_columns(names, REQUIRED, "The table")
         self.options = options
         self.warnings: list[str] = []
-        self.columns = {name: table[key] for name, key in zip(names, keys, strict=True)}
+        self.columns = dict(zip(names, (column for _, column in table.items()), strict=True))
         original = table.attrs.get("headers", {}) if isinstance(table, pd.DataFrame) else {}
         self.headers = {name: original.get(key, key) for name, key in zip(names, keys, strict=True)}
         self.numbers: pd.Index[Any] = pd.RangeIndex(1, _length(self.columns) + 1)
@@ -182,7 +182,7 @@ def _length(columns: Mapping[str, Any]) -> int:
     lengths = {}
     for name, column in columns.items():
         scalar = isinstance(column, str | bytes | Mapping | set) or not isinstance(column, Sized)
-        if scalar or (getattr(column, "ndim", 1) != 1 and name in REQUIRED):
+        if scalar or getattr(column, "ndim", 1) != 1:
             raise TableError(f"The column {name} must be a list or an array, one value a row.")
         lengths[len(column)] = name
     if len(lengths) > 1:
@@ -192,7 +192,7 @@ def _length(columns: Mapping[str, Any]) -> int:
 
 
 def _is_empty(cell: Any) -> bool:
-    return pd.api.types.is_scalar(cell) and (bool(pd.isna(cell)) or not clean_text(cell))
+    return is_null(cell) or not clean_text(cell)
 
 
 def _status(value: object) -> str:

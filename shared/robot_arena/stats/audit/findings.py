@@ -1,0 +1,74 @@
+"""What the audit reports, and how its chance of a false alarm is shared out."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from robot_arena.stats.counts import Floats
+
+LEVEL = 0.03
+"""The chance, over all tests together, that an honest arena gets a finding."""
+
+_SHARES = {
+    "votes": 0.45,
+    "progress": 0.10,
+    "random-votes": 0.12,
+    "side-bias": 0.04,
+    "contradiction": 0.04,
+    "low-completion": 0.05,
+    "drawn": 0.10,
+    "behind": 0.04,
+    "failing": 0.03,
+    "policy-failures": 0.03,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    kind: str
+    organization: str | None
+    evaluator: str | None
+    policy: str | None
+    p_value: float
+    """Corrected for every test that the audit made."""
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """`findings` is strongest first. The other fields describe the table and accuse nobody."""
+
+    findings: tuple[Finding, ...]
+    sessions: int
+    comparisons: int
+    organizations: list[dict[str, Any]]
+    policies: list[dict[str, Any]]
+    without_organization: list[dict[str, Any]]
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = asdict(self)
+        return fields | {"findings": list(fields["findings"]), "warnings": list(self.warnings)}
+
+
+def corrected(p_values: Floats, test: str, sizes: Floats) -> Floats:
+    """Weighted Bonferroni. `sizes` counts each test's sessions, and must not depend on results.
+
+    Most of the budget follows the squared size: large sources are the ones that can move a board,
+    and a crowd of tiny accounts should not be able to use up the audit's power.
+    """
+    if not sizes.any():
+        return np.ones(len(sizes))
+    share = 0.8 * sizes**2 / (sizes**2).sum() + 0.2 * sizes / sizes.sum()
+    budget = np.maximum(_SHARES[test] * share, 1e-300)
+    return np.where(sizes > 0, np.minimum(p_values / budget, 1.0), 1.0)
+
+
+def chance(p_value: float) -> str:
+    shown = (
+        "< 0.000001"
+        if p_value < 1e-6
+        else f"= {np.format_float_positional(p_value, 2, fractional=False)}"
+    )
+    return f"(corrected p {shown})"

@@ -1,0 +1,80 @@
+"""Who can be named in a finding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robot_arena.stats.audit.findings import Finding, chance
+from robot_arena.stats.comparisons import Comparisons, Indices
+from robot_arena.stats.counts import Mask
+
+Name = tuple[str | None, str | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    """The first `labs` sources are independent of each other; the rest are evaluators in them.
+
+    A lab is an organization, so adding accounts adds no say. It is an evaluator where the
+    organization is unknown, or where there are too few organizations to form a majority.
+    """
+
+    names: list[Name]
+    labs: int
+    lab_of: Indices
+    """For each source."""
+    lab: Indices
+    """For each row."""
+    evaluator: Indices
+    """For each row; -1 if unknown or the only one in the lab."""
+
+    @classmethod
+    def of(cls, rows: Comparisons) -> "Sources":
+        width = len(rows.evaluators) + 1
+        keys, account = np.unique(
+            (rows.organization + 1) * width + rows.evaluator + 1, return_inverse=True
+        )
+        organizations, evaluators = (None, *rows.organizations), (None, *rows.evaluators)
+        accounts = [(organizations[key // width], evaluators[key % width]) for key in keys]
+        grouped = len({name if name[0] is None else name[0] for name in accounts}) >= 3
+        labs: dict[Name, list[int]] = {}
+        for index, name in enumerate(accounts):
+            labs.setdefault((name[0], None) if grouped and name[0] else name, []).append(index)
+        names = [accounts[each[0]] if len(each) == 1 else name for name, each in labs.items()]
+        lab_of = list(range(len(labs)))
+        lab, evaluator = np.full((2, len(accounts)), -1, dtype=np.intp)
+        for number, members in enumerate(labs.values()):
+            lab[members] = number
+            for member in members:
+                if len(members) > 1 and accounts[member][1]:
+                    evaluator[member] = len(names)
+                    names.append(accounts[member])
+                    lab_of.append(number)
+        return cls(names, len(labs), np.array(lab_of), lab[account], evaluator[account])
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def named(self) -> Mask:
+        return np.array([any(name) for name in self.names])
+
+    def members(self, rows: Indices) -> tuple[Indices, Indices]:
+        """Positions in `rows` and their sources: each once for its lab, again for its evaluator."""
+        again = np.flatnonzero(self.evaluator[rows] >= 0)
+        positions = np.concatenate([np.arange(len(rows)), again])
+        return positions, np.concatenate([self.lab[rows], self.evaluator[rows[again]]])
+
+    def finding(
+        self, kind: str, source: int, policy: str | None, p_value: float, evidence: str
+    ) -> Finding:
+        organization, evaluator = self.names[source]
+        who = f"{organization} ({evaluator})" if organization and evaluator else None
+        return Finding(
+            kind=kind,
+            organization=organization,
+            evaluator=evaluator,
+            policy=policy,
+            p_value=float(p_value),
+            message=f"{who or organization or evaluator} {evidence} {chance(p_value)}.",
+        )
