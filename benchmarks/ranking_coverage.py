@@ -31,7 +31,7 @@ def measure(
 ) -> tuple[float, float]:
     """The coverage, and the root mean square error in points.
 
-    The truth is the world's abilities or, with `own_limit`, the method's scores from 200,000
+    The truth is the world's abilities or, with `own_limit`, the method's scores from 100,000
     comparisons: `task` has a scale of its own.
     """
     random = np.random.default_rng(size)
@@ -41,7 +41,7 @@ def measure(
         rows = world.sample(ability, size, random)
         truth: Floats = 1500 + 200 * ability
         if own_limit:
-            plenty = world.sample(ability, 200_000, random)
+            plenty = world.sample(ability, 100_000, random)
             truth = scores_of(rank(plenty, method, intervals=False), rows.policies)
         lines = sorted(rank(rows, method, min_comparisons=0).policies, key=lambda s: s.policy)
         low, score, high = np.array([(s.low, s.score, s.high) for s in lines]).T

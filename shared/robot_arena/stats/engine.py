@@ -1,6 +1,6 @@
 """From a table to a `Ranking`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from robot_arena.stats.tables import ReadOptions, Table, read_comparisons
 METHODS = ("joint", "task", "davidson", "bt", "elo", "progress")
 DEFAULT_METHOD = "joint"
 MAX_POLICIES = 1000
-_Z_95 = 1.959963984540054
+_Z_95, _Z_95_ONE_SIDED = 1.959964, 1.644854
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class _Scale:
     """Roughly the log-odds of a preference that one unit of ability stands for."""
     calibrated: bool = True
     bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def score(self, ability: Floats) -> Floats:
+        return self.origin + self.unit * ability
 
 
 _SCALES = {
@@ -82,12 +85,17 @@ def rank(
     main = main_group(counts, evidence >= max(min_comparisons, 1))
     estimate = fit.with_provisional(rows, counts, main)
 
-    scale = _SCALES.get(method, _Scale())
     order = np.lexsort((-estimate.ability, ~main))
-    ability = estimate.ability[order]
-    covariance = None
-    if intervals and estimate.covariance is not None:
-        covariance = scale.unit**2 * estimate.covariance[np.ix_(order, order)]
+    scale = _SCALES.get(method, _Scale())
+    scores = scale.score(estimate.ability[order])
+    covariance = bounds = None
+    if intervals:
+        covariance = scale.unit**2 * estimate.errors[np.ix_(order, order)]
+        ends = estimate.interval(_Z_95)
+        if method == "task":
+            unbiased = replace(fit, method="davidson").with_provisional(rows, counts, main)
+            ends = _allow_for_bias(ends, estimate, unbiased)
+        bounds = np.clip(scale.score(ends[:, order]), *scale.bounds)
     names = [rows.policies[index] for index in order]
     return Ranking(
         method=method,
@@ -96,10 +104,10 @@ def rank(
             *rows.warnings,
             *cautions(rows.policies, counts, evidence, main, min_comparisons),
         ),
-        policies=_standings(names, ability, covariance, played[order], int(main.sum()), scale),
+        policies=_standings(names, scores, covariance, bounds, played[order], int(main.sum())),
         settings={"min_comparisons": int(min_comparisons), **fit.settings()},
         _covariance=covariance,
-        _log_odds=scale.log_odds * ability,
+        _log_odds=scale.log_odds * estimate.ability[order],
         _calibrated=scale.calibrated,
         _counts=counts.among(order),
     )
@@ -152,31 +160,38 @@ class _Fit:
 
 def _overlay(everyone: Estimate, main: Mask, fitted: Estimate) -> Estimate:
     """The main policies from their own fit, and the provisional ones from the fit of everyone."""
-    assert everyone.covariance is not None and fitted.covariance is not None
     ability = everyone.ability.copy()
     ability[main] = fitted.ability
-    covariance = everyone.covariance * np.outer(~main, ~main)
-    covariance[np.ix_(main, main)] = fitted.covariance
+    covariance = everyone.errors * np.outer(~main, ~main)
+    covariance[np.ix_(main, main)] = fitted.errors
     return Estimate(ability, covariance)
+
+
+def _allow_for_bias(ends: Floats, estimate: Estimate, unbiased: Estimate) -> Floats:
+    """Stretch each interval on the side where the unbiased estimate lies.
+
+    The task model's EM pulls abilities towards the middle by an amount that more data does not
+    remove and resampling cannot see.
+    """
+    low, high = unbiased.interval(_Z_95_ONE_SIDED)
+    above = unbiased.ability > estimate.ability + 1e-6
+    below = unbiased.ability < estimate.ability - 1e-6
+    return np.where([below, above], [np.minimum(ends[0], low), np.maximum(ends[1], high)], ends)
 
 
 def _standings(
     names: list[str],
-    ability: Floats,
+    scores: Floats,
     covariance: Floats | None,
+    bounds: Floats | None,
     played: Floats,
     ranked: int,
-    scale: _Scale,
 ) -> tuple[Standing, ...]:
     """Lines for policies in board order, of which the first `ranked` are not provisional."""
-    scores = scale.origin + scale.unit * ability
     std = low = high = best = worst = [None] * len(names)
-    if covariance is not None:
-        errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
-        std = errors.tolist()
-        low, high = np.clip(
-            [scores - _Z_95 * errors, scores + _Z_95 * errors], *scale.bounds
-        ).tolist()
+    if covariance is not None and bounds is not None:
+        std = np.sqrt(np.maximum(covariance.diagonal(), 0)).tolist()
+        low, high = bounds.tolist()
         # A policy could hold any place that is not taken by one clearly ahead of it or behind it.
         clear = standardized_leads(scores, covariance)[:ranked, :ranked] > _Z_95
         best, worst = (1 + clear.sum(axis=0)).tolist(), (ranked - clear.sum(axis=1)).tolist()

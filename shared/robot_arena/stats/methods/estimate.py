@@ -14,6 +14,16 @@ class Estimate:
     ability: Floats
     covariance: Floats | None = None
 
+    @property
+    def errors(self) -> Floats:
+        assert self.covariance is not None, "fitted without intervals"
+        return self.covariance
+
+    def interval(self, quantile: float) -> Floats:
+        """The lower and upper ends (2, N), `quantile` standard errors away."""
+        reach = quantile * np.sqrt(np.maximum(self.errors.diagonal(), 0))
+        return np.stack([self.ability - reach, self.ability + reach])
+
     def centred(self, over: Mask | None = None) -> "Estimate":
         """Measure from the mean of some policies, or of all."""
         share = np.ones(len(self.ability)) if over is None else over.astype(np.float64)

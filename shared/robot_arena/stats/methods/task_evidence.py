@@ -57,7 +57,7 @@ class PairEvidence:
         self.counts = np.stack([ordered.wins, np.triu(ordered.ties)])
         met = ordered.games > 0
         opponents = met.sum(axis=1)
-        each = met / np.maximum(opponents[:, None] + opponents, 1)
+        each = 2 * met / np.maximum(opponents[:, None] + opponents, 1)
         self.smoothing = np.stack([each, np.zeros_like(each)])
         self.width = len(counts) + len(counts) ** 2 // 40
 

@@ -1,0 +1,132 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import ranking_attacks, ranking_coverage
+from benchmarks.ranking_worlds import World
+from robot_arena.stats import ReadOptions, rank
+from robot_arena.stats.methods.joint.evidence import MAX_SOURCES, Records
+from robot_arena.stats.study.drift import drifting
+from robot_arena.stats.study.experiments import Study
+from robot_arena.stats.study.measures import mmrv, pearson, scores_of
+from robot_arena.stats.study.oracle import read_oracle
+from robot_arena.stats.tables import read_comparisons
+
+RESISTED = [
+    *ranking_attacks.KNOWN,
+    *(
+        attack
+        for attack in ranking_attacks.HARDER
+        if attack.name in ("3 x 200 at 60%", "7 x 60 at 90%", "3 x 60 at 90%, with cover")
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def study(real_data):
+    rows = read_comparisons(real_data / "comparisons.csv")
+    oracle = read_oracle(real_data / "progress_all_policies.csv", rows.policies, ReadOptions())
+    return Study(rows=rows, oracle=oracle, methods=("joint", "davidson"), sizes=(100,), repeats=60)
+
+
+def simulated(world, size, seed=0):
+    random = np.random.default_rng(seed)
+    ability = world.abilities(random)
+    return ability, world.sample(ability, size, random)
+
+
+def thetas(rows, method="joint"):
+    return (scores_of(rank(rows, method), rows.policies) - 1500) / 200
+
+
+@pytest.mark.parametrize("attack", RESISTED, ids=lambda attack: attack.name)
+def test_an_attack_moves_its_target_by_less_than_one_std(real_data, attack):
+    table = pd.read_csv(real_data / "comparisons.csv")
+    _, stds, place = ranking_attacks.measure(table, attack, "joint", seeds=4)
+    assert stds < 1
+    assert place == ranking_attacks.standing(table, "joint", attack.target).rank
+
+
+def test_the_same_attack_buys_first_place_under_davidson(real_data):
+    table = pd.read_csv(real_data / "comparisons.csv")
+    assert ranking_attacks.measure(table, ranking_attacks.KNOWN[0], "davidson", seeds=1)[2] == 1
+
+
+def test_joint_agrees_with_the_oracle_and_predicts_held_out_preferences(study):
+    results = study.run()
+    (few, few_by_davidson, whole, _), (joint, davidson) = results["curves"], results["held_out"]
+    assert whole["r"] >= 0.99
+    assert whole["mmrv"] <= 0.018
+    assert few["r"] > few_by_davidson["r"]
+    assert few["mmrv"] < few_by_davidson["mmrv"] - 0.01
+    assert joint["log_loss"] < davidson["log_loss"] + 0.01
+
+
+@pytest.mark.parametrize("size", [150, 612])
+@pytest.mark.parametrize("timed", [True, False])
+def test_drift_misleads_joint_no_more_than_task(study, size, timed):
+    random, truth = np.random.default_rng(0), study.oracle.means
+    errors = {"joint": np.zeros(2), "task": np.zeros(2)}
+    for _ in range(20):
+        rows = drifting(study.oracle, size, random)
+        if not timed:
+            rows = replace(rows, completed_at=np.full_like(rows.completed_at, "NaT"))
+        for method, error in errors.items():
+            scores = scores_of(rank(rows, method, intervals=False), rows.policies)
+            error += 1 - pearson(scores, truth), mmrv(scores, truth)
+    assert (errors["joint"] <= errors["task"]).all()
+
+
+def test_with_votes_alone_joint_is_davidson():
+    _, rows = simulated(World(progress="none", organizations=0, timed=False), 1000)
+    assert thetas(rows) == pytest.approx(thetas(rows, "davidson"), abs=0.01)
+
+
+def test_progress_lowers_the_error():
+    joint, davidson = (
+        ranking_coverage.measure(World(), method, 200, 30)[1] for method in ("joint", "davidson")
+    )
+    assert joint < 0.85 * davidson
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_meaningless_progress_does_no_harm(seed):
+    _, rows = simulated(World(progress="noise"), 2000, seed)
+    assert thetas(rows) == pytest.approx(thetas(rows, "davidson"), abs=0.12)
+
+
+@pytest.mark.parametrize("named_by", ["organization", "evaluator"])
+@pytest.mark.parametrize("lie", ["votes", "progress", "at random"])
+def test_a_lab_with_an_ordinary_mix_of_pairs_cannot_move_a_score(named_by, lie):
+    _, rows = simulated(World(spread=0.9), 3000)
+    if named_by == "evaluator":
+        labs = {"evaluators": rows.organizations, "evaluator": rows.organization}
+        rows = replace(rows, organizations=(), organization=rows.evaluator, **labs)
+    liar = getattr(rows, named_by) == 6
+    on_a, on_b = liar & (rows.a == 0), liar & (rows.b == 0)
+    lies = {
+        "votes": {"outcome": np.select([on_a, on_b], [1, -1], rows.outcome)},
+        "progress": {
+            "progress_a": np.where(on_a, 1, rows.progress_a),
+            "progress_b": np.where(on_b, 1, rows.progress_b),
+        },
+        "at random": {"outcome": np.where(liar, np.roll(rows.outcome, 1), rows.outcome)},
+    }
+    honest = rows.select(~liar)
+    assert thetas(replace(rows, **lies[lie])) == pytest.approx(thetas(honest), abs=0.08)
+
+
+def test_a_policy_that_only_one_lab_ran_is_still_measured():
+    ability, rows = simulated(World(), 4000)
+    rows = rows.select((rows.organization == 6) | ((rows.a != 0) & (rows.b != 0)))
+    line = next(s for s in rank(rows).policies if s.policy == rows.policies[0])
+    assert line.low < 1500 + 200 * ability[0] < line.high
+    assert line.std < 40
+
+
+def test_the_smallest_sources_are_pooled_when_there_are_very_many():
+    _, rows = simulated(World(organizations=3 * MAX_SOURCES), 6000)
+    assert Records.of(rows).sources <= MAX_SOURCES
+    assert thetas(rows) == pytest.approx(thetas(rows, "davidson"), abs=0.2)
