@@ -27,6 +27,8 @@ def _policy_name(name: str) -> str:
     return name
 
 
+# Upper case, so that `droid` does not start a second board.
+Platform = Annotated[Name, AfterValidator(lambda name: name.upper())]
 PolicyName = Annotated[Name, AfterValidator(_policy_name)]
 ServerUrl = Annotated[str, Field(max_length=2000, pattern="^[!-~]+$"), AfterValidator(_server_url)]
 Authorization = Annotated[
@@ -53,7 +55,7 @@ class NewPolicy(Request):
     name: PolicyName
     url: ServerUrl
     owner: Email | None = Field(default=None, description="Operators only. Default: the caller.")
-    platform: Name = DEFAULT_PLATFORM
+    platform: Platform = DEFAULT_PLATFORM
     description: Feedback = ""
     open_source: bool = False
     baseline: bool = Field(default=False, description="Operators only. Free, and open to all labs.")

@@ -14,7 +14,7 @@ from robot_arena.wire.api.base import (
     Request,
 )
 from robot_arena.wire.api.people import Station
-from robot_arena.wire.api.policies import DEFAULT_PLATFORM
+from robot_arena.wire.api.policies import DEFAULT_PLATFORM, Platform
 
 LABELS = ("A", "B")
 
@@ -79,7 +79,7 @@ class FileKind(StrEnum):
 
 class NewSession(Request):
     instruction: Instruction
-    platform: Name = DEFAULT_PLATFORM
+    platform: Platform = DEFAULT_PLATFORM
     station: Station | None = Field(default=None, description="Default: the account's station.")
     trial: bool = Field(default=False, description="Supervise a new policy. It is never ranked.")
 
@@ -107,9 +107,7 @@ class UploadRequest(Request):
 
 
 class UploadTarget(BaseModel):
-    url: str | None = Field(
-        description="PUT the file here and confirm; if null, PUT it to the API."
-    )
+    url: str | None = Field(description="PUT the file here, then confirm. Null: use the API.")
     upload_id: str | None
 
 
