@@ -18,7 +18,8 @@ from robot_arena.stats.methods.task_evidence import (
 )
 from robot_arena.stats.methods.task_options import TaskOptions
 
-_BOOTSTRAP_WORK = 250_000  # resamples x width x buckets
+_RESAMPLES = 30, 200
+_BOOTSTRAP_WORK = 4_000_000  # iterations x width x buckets: counted, not timed, so results repeat
 _BATCH_WORK = 30_000  # keeps a batch's arrays in the processor's cache
 
 
@@ -30,6 +31,7 @@ class Parameters:
     psi: Floats
     tau: Floats
     prior: Floats
+    iterations: Floats
 
     def solve_chance(self) -> Floats:
         return 1 / (1 + np.exp(np.clip(self.tau - self.theta - self.psi, -30, 30)))
@@ -76,6 +78,7 @@ def random_start(
         psi=np.zeros((1, size, buckets)),
         tau=random.normal(0, options.start_std, (1, 1, buckets)),
         prior=np.full((1, 1, buckets), 1 / buckets),
+        iterations=np.zeros(1),
     )
 
 
@@ -89,6 +92,7 @@ def run_em(
     for iteration in range(options.iterations):
         before = now.theta
         _iterate(evidence, counts, now, options, options.step_clip * options.step_decay**iteration)
+        now.iterations += 1
         moving = np.abs(now.theta - before).max(axis=(1, 2)) >= options.tolerance
         if not moving.all():
             fitted.put(running, now)
@@ -137,11 +141,14 @@ def _bootstrap(
 ) -> Floats:
     """Abilities (resamples, N) refitted to Poisson resamples of the counts."""
     work = evidence.width * options.buckets
-    resamples = options.resamples or min(max(_BOOTSTRAP_WORK // work, 30), 200)
-    batch = max(_BATCH_WORK // work, 1)
+    least, most = (options.resamples,) * 2 if options.resamples else _RESAMPLES
+    batch = min(max(_BATCH_WORK // work, 1), least)
     rates = evidence.counts + evidence.smoothing
-    draws = []
-    for done in range(0, resamples, batch):
-        counts = random.poisson(rates, (min(batch, resamples - done), *rates.shape))
-        draws.append(run_em(evidence, counts.astype(np.float64), start, options).theta[..., 0])
-    return np.concatenate(draws)
+    draws: list[Floats] = []
+    spent = 0.0
+    while len(draws) < (most if spent < _BOOTSTRAP_WORK else least):
+        counts = random.poisson(rates, (min(batch, most - len(draws)), *rates.shape))
+        fitted = run_em(evidence, counts.astype(np.float64), start, options)
+        draws.extend(fitted.theta[..., 0])
+        spent += work * fitted.iterations.sum()
+    return np.array(draws)
