@@ -24,6 +24,7 @@ SET_ASIDE = 2.5
 SHARPNESS = 0.2
 """Labs differ by this much in how large they find the same gap, as their tasks differ."""
 _PRIOR = 0.05
+_SPREAD_PRIOR = 0.7
 _WINSOR, _WINSORIZED_MEAN = 4.0, 0.9205  # the mean of min(z², 4) for a normal z
 
 
@@ -89,7 +90,7 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
         shift, variance = _shifts(results, base, expected, dispersion)
         sharpness = (SHARPNESS * records.total(base * gap) / np.maximum(size, TINY)) ** 2
         off_median = shift - medians(policy, shift, say * trusted)
-        # Half of the median's own variance is enough to keep sparse policies from being trimmed.
+        # The median is itself unsure, most of all for a policy with few records.
         unsure = 0.75 / totals(policy, 1 / (variance + spread))[policy]
         trusted = 1.0 * (off_median**2 < SET_ASIDE**2 * (variance + spread + sharpness + unsure))
         spread = _spread(policy, shift, variance + sharpness, trusted, least_spread**2)
@@ -140,7 +141,7 @@ def _fit(results: Results, weights: Floats, start: Floats) -> Floats:
 
 
 def _dispersion(residuals: Floats, noise: Floats, weights: Floats) -> float:
-    """With a few imagined results at the most that a score can vary, for the sake of tiny tables."""
+    """Two imagined results that vary as much as votes do keep this sound in tiny tables."""
     return float((weights @ residuals**2 + 2) / (weights @ noise + 2))
 
 
@@ -162,15 +163,19 @@ def _shifts(
 def _spread(
     policy: Indices, shift: Floats, variance: Floats, trusted: Floats, least: float
 ) -> float:
-    """The variance between labs, by Huber's second proposal: a wild record counts only so much."""
+    """The variance between labs, by Huber's second proposal: a wild record counts only so much.
+
+    A few hundred comparisons measure it badly, so a log-normal prior draws it towards `least`.
+    """
     spread = least
-    for _ in range(40):
+    for _ in range(50):
         precision = 1 / (variance + spread)
         elsewhere = of_the_rest(policy, precision * trusted) + TINY
         residual = shift - of_the_rest(policy, precision * trusted * shift) / elsewhere
         doubt = variance + spread + 1 / elsewhere
         excess = np.minimum(residual**2 / doubt, _WINSOR) - _WINSORIZED_MEAN
-        if excess @ (1 / doubt) <= 0:
+        support = spread / 2 * excess @ (1 / doubt)  # the likelihood's slope in log(spread)
+        if support <= np.log(spread / least) / _SPREAD_PRIOR**2:
             break
-        spread *= 1.2
+        spread *= 1.15
     return spread

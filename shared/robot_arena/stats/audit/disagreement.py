@@ -8,7 +8,7 @@ from scipy.special import expit, stdtr
 from robot_arena.stats.audit.consensus import Consensus, Results, find_consensus
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
-from robot_arena.stats.audit.surprise import TINY, Groups, surprise, totals
+from robot_arena.stats.audit.surprise import TINY, Groups, of_the_rest, surprise, totals
 from robot_arena.stats.comparisons import Comparisons
 from robot_arena.stats.counts import Floats, Mask
 
@@ -16,6 +16,8 @@ VOTE_SPREAD = 0.15
 PROGRESS_SPREAD = 0.08
 """The least that honest labs are taken to differ about a policy, in log-odds. For progress that
 is a gap of 4 points in 100."""
+DRAW_SPREAD = 0.3
+_LOPSIDED = 3.5
 _ROUNDS = 12
 
 
@@ -60,6 +62,19 @@ class _Search:
         self.record[self.cases.of_item] = results.records.of_item[self.item]
         self.meetings = Groups.by(self.cases.of_item, results.opponent[self.item])
         self.sizes = self.cases.total() * sources.named[self.cases.first]
+        self.share, self.usual_share, self.lopsided = self._draws()
+        self.caught = np.zeros((len(policies), 2), dtype=bool)
+        """For each policy: whether a source was found pushing it down, and up."""
+
+    def _draws(self) -> tuple[Floats, Floats, Mask]:
+        """Which sources compare a policy far more often than an arena's random draws would."""
+        cases, records = self.cases, self.results.records
+        size, in_lab = cases.total(), records.total()
+        sent = totals(cases.first, size)[cases.first] / 2
+        by_others = (in_lab.sum() - totals(records.first, in_lab)[records.first]) / 2
+        usual = ((of_the_rest(records.second, in_lab) + 1) / (by_others + 2))[self.record]
+        z = surprise(size, usual * sent, sent, usual * (1 - usual) * sent, DRAW_SPREAD**2)
+        return size / sent, usual, z > _LOPSIDED
 
     def run(self) -> Verdict:
         kept = np.ones(len(self.results.row))
@@ -75,6 +90,7 @@ class _Search:
                 self._finding(case, size[case], scored[case], expected[case], p_values[case])
                 for case in chosen
             ]
+            self.caught[self.cases.second[chosen], 1 * (z[chosen] > 0)] = True
             kept[self.item[np.isin(self.cases.of_item, chosen)]] = 0
             kept = self.results.on_both_sides(kept)
         return Verdict(findings, self.results, consensus, kept)
@@ -101,8 +117,18 @@ class _Search:
         )
         spare = max(len(self.results.records) - len(consensus.ability_variance), 4)
         p_values = 2 * stdtr(spare / 2 / np.maximum(estimated, 0.01) ** 2, -np.abs(z))
-        test = "votes" if self.votes else "progress"
-        return size, scored, expected, z, corrected(p_values, test, self.sizes)
+        return size, scored, expected, z, self._corrected(p_values, z, size)
+
+    def _corrected(self, p_values: Floats, z: Floats, size: Floats) -> Floats:
+        """Other evidence narrows the search, and a narrower search needs less correction."""
+        left = size * (self.sizes > 0)
+        best = corrected(p_values, "votes" if self.votes else "progress", left)
+        if self.votes:
+            best = np.minimum(best, corrected(p_values, "lopsided", left * self.lopsided))
+        same_way = self.caught[self.cases.second, 1 * (z > 0)]
+        attacked = self.caught[self.cases.second].any(axis=1)
+        one_sided = np.where(same_way, p_values / 2, 1.0)
+        return np.minimum(best, corrected(one_sided, "accomplices", left * attacked))
 
     def _opponent_doubt(self, consensus: Consensus, used: Floats, size: Floats) -> Floats:
         """Errors in the opponents' abilities cancel only as far as all labs meet the same ones."""
@@ -146,6 +172,11 @@ class _Search:
             evidence = (
                 f"gave {policy} a mean lead in progress of {lead:+.0f} points over {size:.0f}"
                 f" comparisons, where the others' scores predict {usual:+.0f}"
+            )
+        if self.lopsided[case]:
+            evidence += (
+                f"; that policy is in {self.share[case]:.0%} of its comparisons and"
+                f" {self.usual_share[case]:.0%} of the others'"
             )
         kind = "disagreement" if self.votes else "progress-disagreement"
         return self.sources.finding(kind, self.cases.first[case], policy, p, evidence)

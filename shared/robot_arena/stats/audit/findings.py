@@ -7,20 +7,23 @@ import numpy as np
 
 from robot_arena.stats.counts import Floats
 
-LEVEL = 0.03
+LEVEL = 0.05
 """The chance, over all tests together, that an honest arena gets a finding."""
 
 _SHARES = {
-    "votes": 0.45,
-    "progress": 0.10,
+    "votes": 0.44,
+    "progress": 0.08,
     "random-votes": 0.12,
-    "side-bias": 0.04,
-    "contradiction": 0.04,
-    "low-completion": 0.05,
-    "drawn": 0.10,
-    "behind": 0.04,
+    "side-bias": 0.03,
+    "contradiction": 0.03,
+    "low-completion": 0.04,
+    "drawn": 0.14,
+    "behind": 0.06,
     "failing": 0.03,
     "policy-failures": 0.03,
+    # These two are outside the sum, since an honest arena does not get as far as running them.
+    "lopsided": 1.0,
+    "accomplices": 0.5,
 }
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import expit, ndtr
 
-from robot_arena.stats.audit.consensus import SHARPNESS
 from robot_arena.stats.audit.disagreement import Verdict
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
@@ -11,6 +10,8 @@ from robot_arena.stats.audit.surprise import TINY, medians, surprise, totals
 from robot_arena.stats.comparisons import Comparisons
 from robot_arena.stats.counts import Floats, Mask
 
+LEAST_SHARPNESS = 0.7
+"""An honest source may follow the gaps only this sharply, if its tasks tell policies apart less."""
 SIDE_SPREAD = 0.25
 """In log-odds. B runs second, in a scene that was put back by hand, so some lean is honest."""
 USUAL_CONTRADICTION = 0.05
@@ -38,18 +39,18 @@ def random_votes(verdict: Verdict, sources: Sources) -> list[Finding]:
     gap *= witnessed[item]
     agreed = 1.0 * ((results.score[item] > 0.5) == (gap > 0)) * (gap != 0)
     gap = np.abs(gap)
-    chance = expit(gap)
+    chance = expit(LEAST_SHARPNESS * gap)
     stake, observed, expected = total(gap), total(gap * agreed), total(gap * chance)
     variance = total(gap**2 * chance * (1 - chance))
     flattening = variance * stake / np.maximum(expected * (stake - expected), TINY)
     blur = total(gap**2 * doubt[item]) / (total(gap**4) + TINY)
-    z = surprise(observed, expected, stake, variance, (SHARPNESS**2 + blur) * flattening**2)
+    z = surprise(observed, expected, stake, variance, blur * (LEAST_SHARPNESS * flattening) ** 2)
     size = total(1.0 * (gap > 0))
     p_values = corrected(ndtr(z), "random-votes", size * sources.named)
-    nearer_a_coin = observed < (expected + stake / 2) / 2
+    nearer_a_coin = observed < (total(gap * expit(gap)) + stake / 2) / 2
     unexplained = total(verdict.kept[item]) >= total(np.ones(len(item))) / 2
     clear = 1.0 * (gap >= np.minimum(total(gap**2) / (stake + TINY), 1)[source] - TINY) * (gap > 0)
-    votes, followed, usual = total(clear), total(clear * agreed), total(clear * chance)
+    votes, followed, usual = total(clear), total(clear * agreed), total(clear * expit(gap))
     return [
         sources.finding(
             "random-votes",

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from typing import Any, NoReturn
 
 import numpy as np
@@ -74,7 +74,7 @@ class Cells:
 
 
 def _factorize(column: Any) -> tuple[Indices, list[Any]]:
-    """As `pandas.factorize`, which for text is several times slower than these two ways."""
+    """As `pandas.factorize`, which for text is slower than these two ways."""
     dtype = getattr(column, "dtype", None)
     if isinstance(dtype, pd.StringDtype) and dtype.storage == "python":
         column = np.asarray(column)
@@ -83,16 +83,17 @@ def _factorize(column: Any) -> tuple[Indices, list[Any]]:
     elif dtype is not None:
         codes, distinct = pd.factorize(column)
         return codes, list(distinct)
-    if isinstance(column, np.ndarray):
-        # An object array is a run of addresses, and a repeated name is mostly one object.
-        addresses = np.frombuffer(column.tobytes(), dtype=np.intp)
-        if len(pd.unique(addresses[:_SAMPLE])) < _SAMPLE // 2:
-            codes, objects = pd.factorize(addresses)
-            example = np.empty(len(objects), dtype=np.intp)
-            example[codes] = np.arange(len(codes))
-            merged, values = _number(column[example])
-            return (codes if len(values) == len(objects) else merged[codes]), values
-    return _number(column)
+    if len(set(map(id, islice(column, _SAMPLE)))) > _SAMPLE // 2:
+        return _number(column)
+    # A repeated name is mostly one object, and an object array is a run of their addresses.
+    if not isinstance(column, np.ndarray):
+        column = np.fromiter(column, dtype=object, count=len(column))
+    codes, objects = pd.factorize(np.frombuffer(column.tobytes(), np.intp), size_hint=_SAMPLE)
+    # Objects are numbered as they first appear, so a short head usually holds them all.
+    head = codes[:_SAMPLE] if codes[:_SAMPLE].max(initial=-1) == len(objects) - 1 else codes
+    first_rows = np.searchsorted(np.maximum.accumulate(head), np.arange(len(objects)))
+    merged, values = _number(column[first_rows])
+    return (codes if len(values) == len(objects) else merged[codes]), values
 
 
 def _number(cells: Any) -> tuple[Indices, list[Any]]:
