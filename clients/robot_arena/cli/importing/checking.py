@@ -1,0 +1,141 @@
+"""From drafts to sessions that the arena will take, with a reason for each one left."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from robot_arena.cli.importing import cells
+from robot_arena.cli.importing.drafts import Draft, DraftEpisode, Source
+from robot_arena.cli.importing.tally import Tally, Unusable
+from robot_arena.stats.tables import ReadOptions
+from robot_arena.wire.api.imports import ImportedEpisode, ImportedSession
+from robot_arena.wire.api.policies import DEFAULT_PLATFORM
+from robot_arena.wire.api.sessions import LABELS, FileKind
+
+UNKNOWN_ORGANIZATION = "Unknown"
+SESSION_LEFT = "its session was left"
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Checked:
+    where: str
+    session: ImportedSession
+    files: dict[tuple[str, FileKind], Path]
+
+
+def check(source: Source, options: ReadOptions, tally: Tally) -> list[Checked]:
+    moments = [cell for draft in source.drafts for cell in (draft.created_at, draft.closed_at)]
+    times = iter(cells.times(moments, options))
+    progress = [episode.progress for draft in source.drafts for episode in draft.episodes]
+    scores = iter(cells.scores(progress, source.progress_header, options))
+    copies: dict[str, list[Checked]] = {}
+    for draft in source.drafts:
+        period, own_scores = (next(times), next(times)), [next(scores) for _ in draft.episodes]
+        try:
+            checked, episodes_left = _session(draft, period, own_scores)
+        except Unusable as why:
+            tally.leave("sessions", draft.where, why)
+            tally.add("episodes", "left", SESSION_LEFT, len(draft.episodes))
+            tally.add("files", "left", SESSION_LEFT, sum(len(e.files) for e in draft.episodes))
+            continue
+        for episode, cause in episodes_left:
+            tally.leave("episodes", episode.where, cause)
+            tally.add("files", "left", "its episode was left", len(episode.files))
+        copies.setdefault(checked.session.session_id, []).append(checked)
+    return list(_without_repeats(copies, tally))
+
+
+def leave_whole(checked: Checked, why: Unusable, tally: Tally) -> None:
+    tally.leave("sessions", checked.where, why)
+    tally.add("episodes", "left", SESSION_LEFT, len(checked.session.episodes))
+    tally.add("files", "left", SESSION_LEFT, len(checked.files))
+
+
+def _without_repeats(copies: dict[str, list[Checked]], tally: Tally) -> Iterator[Checked]:
+    for first, *others in copies.values():
+        if all(_verdict(other) == _verdict(first) for other in others):
+            yield first
+            why, left = Unusable("repeats an earlier row"), others
+        else:
+            why, left = Unusable("rows with the same id disagree"), [first, *others]
+        for checked in left:
+            leave_whole(checked, why, tally)
+
+
+def _verdict(checked: Checked) -> object:
+    session = checked.session
+    return session.policy_a.lower(), session.policy_b.lower(), session.state, session.preference
+
+
+def _session(
+    draft: Draft,
+    period: tuple[datetime | Unusable | None, ...],
+    scores: list[float | Unusable | None],
+) -> tuple[Checked, list[tuple[DraftEpisode, Unusable]]]:
+    policy_a, policy_b = cells.word(draft.policy_a), cells.word(draft.policy_b)
+    if not (policy_a and policy_b):
+        raise Unusable("policy A or B is missing")
+    episodes, files, left = [], {}, []
+    for episode, score in zip(draft.episodes, scores, strict=True):
+        try:
+            episodes.append(_episode(episode, score))
+        except Unusable as why:
+            # Taken without A or B it would not count, and the fault would go unnoticed.
+            if episode.label in LABELS:
+                raise Unusable(why.reason, f"episode {episode.label}, {why.detail}") from None
+            left.append((episode, why))
+        else:
+            files |= {(episode.label, kind): path for kind, path in episode.files.items()}
+    organization = cells.word(draft.organization) or UNKNOWN_ORGANIZATION
+    session = _valid(
+        ImportedSession,
+        session_id=cells.word(draft.session_id),
+        platform=_platform(cells.word(draft.platform)),
+        organization=organization,
+        evaluator=cells.word(draft.evaluator) or f"unknown at {organization}"[:200],
+        instruction=cells.prose(draft.instruction) or None,
+        policy_a=policy_a,
+        policy_b=policy_b,
+        state=draft.state,
+        preference=cells.preference(draft.preference),
+        feedback=cells.prose(draft.feedback),
+        created_at=cells.usable(period[0]),
+        closed_at=cells.usable(period[1]),
+        episodes=episodes,
+    )
+    return Checked(draft.where, session, files), left
+
+
+def _platform(name: str) -> str:
+    return DEFAULT_PLATFORM if name.upper() in ("", DEFAULT_PLATFORM) else name
+
+
+def _episode(draft: DraftEpisode, score: float | Unusable | None) -> ImportedEpisode:
+    camera = cells.word(draft.camera).lower().removesuffix("_image")
+    duration = cells.whole_number(draft.duration)
+    return _valid(
+        ImportedEpisode,
+        label=draft.label,
+        policy=cells.word(draft.policy),
+        progress=cells.usable(score),
+        success=cells.flag(draft.success),
+        steps=None if duration is None else duration + 1,
+        camera=camera if camera in ("left", "right") else None,
+    )
+
+
+def _valid(model: type[Model], **values: object) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["loc"]:
+            raise Unusable(f"unusable {first['loc'][0]}", problem) from None
+        raise Unusable(problem) from None

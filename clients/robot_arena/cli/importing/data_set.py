@@ -1,0 +1,126 @@
+"""The public data set: a folder for each session, with its metadata and media."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from robot_arena.cli.importing import cells
+from robot_arena.cli.importing.drafts import Draft, DraftEpisode, Source, inside
+from robot_arena.cli.importing.tally import Tally, Unusable
+from robot_arena.cli.importing.yaml_files import read_mapping
+from robot_arena.stats.tables import TableError
+from robot_arena.wire.api.sessions import FileKind
+
+SESSIONS = "evaluation_sessions"
+INDEX = "global_metadata.yaml"
+
+_MEDIA = re.compile(r"video_(left|right|wrist)\.mp4$|npz_file\.npz$", re.IGNORECASE)
+
+Track = Callable[[Sequence[Path]], Iterable[Path]]
+
+
+def read_data_set(root: Path, tally: Tally, track: Track) -> Source:
+    try:
+        folders = _entries(inside(root, root / SESSIONS))
+    except Unusable as why:
+        raise TableError(f"{SESSIONS} is {why.reason}.") from None
+    open_source = _open_source(root)
+    drafts = []
+    for folder in track([entry for entry in folders if not entry.is_file()]):
+        try:
+            drafts.append(_draft(root, folder, tally))
+        except Unusable as why:
+            tally.leave("sessions", f"{SESSIONS}/{folder.name}", why)
+    return Source(format="public data set", drafts=drafts, open_source=open_source)
+
+
+def _open_source(root: Path) -> set[str]:
+    if not (root / INDEX).exists():
+        return set()
+    try:
+        index = _fields(read_mapping(inside(root, root / INDEX))).get("policy_index")
+        policies = index.items() if isinstance(index, dict) else ()
+        return {
+            cells.word(name)
+            for name, facts in policies
+            if cells.flag(_fields(facts).get("open_source"))
+        }
+    except Unusable as why:
+        raise TableError(f"{INDEX}: {why.reason}. {why.detail}".strip()) from None
+
+
+def _draft(root: Path, folder: Path, tally: Tally) -> Draft:
+    where = f"{SESSIONS}/{folder.name}"
+    entries = _entries(inside(root, folder))
+    if not any(entry.name == "metadata.yaml" for entry in entries):
+        raise Unusable("no metadata.yaml")
+    metadata = _fields(read_mapping(inside(root, folder / "metadata.yaml")))
+    policies = metadata.get("policies")
+    episodes = {}
+    for key, entry in policies.items() if isinstance(policies, dict) else ():
+        label, fields = cells.word(key).upper(), _fields(entry)
+        episodes[label] = DraftEpisode(
+            where=f"{where}, episode {label[:20]}",
+            label=label,
+            policy=fields.get("policy_name"),
+            progress=fields.get("partial_success"),
+            success=fields.get("binary_success"),
+            duration=fields.get("duration"),
+        )
+    state = "completed" if cells.preference(metadata.get("preference")) else "abandoned"
+    # Media folders are found by listing, so no name in the metadata ever becomes a path.
+    for entry in entries:
+        if not entry.is_file():
+            episode = episodes.get(entry.name.partition("_")[0].upper())
+            _find_media(root, entry, episode, f"{where}/{entry.name}", tally)
+    return Draft(
+        where=where,
+        session_id=folder.name,
+        organization=metadata.get("evaluation_location"),
+        evaluator=metadata.get("evaluator_name"),
+        instruction=metadata.get("language_instruction"),
+        policy_a=episodes["A"].policy if "A" in episodes else None,
+        policy_b=episodes["B"].policy if "B" in episodes else None,
+        state=state,
+        preference=metadata.get("preference"),
+        feedback=metadata.get("longform_feedback"),
+        created_at=metadata.get("session_creation_timestamp"),
+        closed_at=metadata.get("session_completion_timestamp"),
+        episodes=list(episodes.values()),
+    )
+
+
+def _find_media(
+    root: Path, folder: Path, episode: DraftEpisode | None, where: str, tally: Tally
+) -> None:
+    try:
+        paths = _entries(inside(root, folder))
+    except Unusable as why:
+        tally.leave("files", where, why)
+        return
+    # Names hold the time of the upload, so the latest of a kind comes first.
+    for path in reversed(paths):
+        try:
+            if not (found := _MEDIA.search(path.name)):
+                raise Unusable("not a video or a trajectory")
+            if episode is None:
+                raise Unusable("no episode has its folder's label")
+            kind = FileKind((found[1] or "trajectory").lower())
+            if kind in episode.files:
+                raise Unusable("a later one is of the same kind")
+            episode.files[kind] = inside(root, path)
+        except Unusable as why:
+            tally.leave("files", f"{where}/{path.name}", why)
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise Unusable("not a readable folder", error.strerror or "") from None
+
+
+def _fields(mapping: object) -> dict[str, Any]:
+    items = mapping.items() if isinstance(mapping, dict) else ()
+    return {re.sub(r"[ -]", "_", cells.word(key).casefold()): value for key, value in items}

@@ -1,0 +1,59 @@
+"""What every reader makes: sessions whose cells are still as the files have them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from robot_arena.cli.importing.tally import Unusable
+from robot_arena.wire.api.sessions import FileKind
+
+
+@dataclass(kw_only=True)
+class DraftEpisode:
+    where: str
+    label: str
+    policy: object
+    progress: object = None
+    success: object = None
+    duration: object = None  # one less than the steps taken
+    camera: object = None
+    files: dict[FileKind, Path] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Draft:
+    where: str
+    session_id: object
+    policy_a: object
+    policy_b: object
+    state: str
+    platform: object = None
+    organization: object = None
+    evaluator: object = None
+    instruction: object = None
+    preference: object = None
+    feedback: object = None
+    created_at: object = None
+    closed_at: object = None
+    episodes: list[DraftEpisode] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Source:
+    format: str
+    drafts: list[Draft]
+    open_source: set[str] = field(default_factory=set)
+    # It may say that the scores are percentages.
+    progress_header: str = ""
+
+
+def inside(root: Path, path: Path) -> Path:
+    """`path`, unless a link leads it out of `root`: data from elsewhere may point at anything."""
+    try:
+        found = path.resolve(strict=True)
+    except (OSError, RuntimeError):
+        raise Unusable("missing, or a broken link") from None
+    if not found.is_relative_to(root.resolve()):
+        raise Unusable("a link that leads out of the folder")
+    if not (found.is_file() or found.is_dir()):
+        raise Unusable("not an ordinary file")
+    return found

@@ -1,0 +1,122 @@
+"""Sessions that were run elsewhere, as `arena import` sends them."""
+
+import re
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from robot_arena.wire.api.base import Feedback, Instruction, Moment, Name, Request
+from robot_arena.wire.api.policies import DEFAULT_PLATFORM, PolicyName
+from robot_arena.wire.api.sessions import (
+    Camera,
+    FileKind,
+    Preference,
+    Progress,
+    SessionStatus,
+    Steps,
+)
+
+MAX_BATCH = 100
+# Room for a full batch whose every text is at its limit.
+MAX_BATCH_BYTES = 32 * 2**20
+MAX_EPISODES = 26
+
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+SessionId = Annotated[
+    str,
+    Field(max_length=100, pattern="^[A-Za-z0-9][A-Za-z0-9_.-]*$"),
+    AfterValidator(lambda text: text.lower() if UUID.fullmatch(text) else text),
+]
+ImportedState = Literal[
+    "completed", "invalid", "restarted", "abandoned", "expired", "policy-failed"
+]
+
+
+class ImportedEpisode(Request):
+    label: str = Field(pattern="^[A-Z]$", description="From C on, a further rollout of the task.")
+    policy: PolicyName
+    progress: Progress | None = None
+    success: bool | None = None
+    steps: Steps | None = None
+    camera: Camera | None = None
+
+
+class ImportedSession(Request):
+    session_id: SessionId
+    platform: Name = DEFAULT_PLATFORM
+    organization: Name
+    evaluator: Name = Field(description="An e-mail address, or whatever name the data gives.")
+    instruction: Instruction | None = None
+    policy_a: PolicyName
+    policy_b: PolicyName
+    state: ImportedState
+    preference: Preference | None = Field(default=None, description="Required if completed.")
+    feedback: Feedback = ""
+    created_at: Moment | None = Field(default=None, description="Default: `closed_at`.")
+    closed_at: Moment | None = Field(default=None, description="Default: `created_at`, or now.")
+    episodes: list[ImportedEpisode] = Field(default=[], max_length=MAX_EPISODES)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sides = {"A": self.policy_a.lower(), "B": self.policy_b.lower()}
+        if sides["A"] == sides["B"]:
+            raise ValueError("policy_a and policy_b are the same")
+        if self.state == "completed" and self.preference is None:
+            raise ValueError("a completed session needs a preference")
+        if len({episode.label for episode in self.episodes}) < len(self.episodes):
+            raise ValueError("two episodes have the same label")
+        for episode in self.episodes:
+            if episode.label in sides and episode.policy.lower() != sides[episode.label]:
+                raise ValueError(f"episode {episode.label} is of another policy than its side")
+        return self
+
+    @property
+    def policies(self) -> list[str]:
+        return [self.policy_a, self.policy_b, *(episode.policy for episode in self.episodes)]
+
+
+class ImportBatch(Request):
+    sessions: list[ImportedSession] = Field(
+        max_length=MAX_BATCH, description="With none, the reply only shows that imports are open."
+    )
+    open_source: list[PolicyName] = Field(
+        default=[],
+        max_length=MAX_BATCH * (MAX_EPISODES + 2),
+        description="Which of the policies are open source. A known policy is left as it is.",
+    )
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len({session.session_id for session in self.sessions}) < len(self.sessions):
+            raise ValueError("two sessions have the same session_id")
+        return self
+
+
+class Outcome(StrEnum):
+    ADDED = "added"
+    # The arena had the session, and gained the episodes or the verdict that it lacked.
+    EXTENDED = "extended"
+    PRESENT = "present"
+    DIFFERENT = "different"
+    OTHER_PLATFORM = "other-platform"
+
+
+class ImportResult(BaseModel):
+    session_id: str
+    outcome: Outcome
+    status: SessionStatus | None = Field(default=None, description="Null if it was not taken.")
+    new_episodes: list[str] = Field(default=[], description="The labels of those just added.")
+    files: dict[str, list[FileKind]] = Field(
+        default={}, description="For each episode that takes imported files, those that it has."
+    )
+
+
+class ImportReply(BaseModel):
+    results: list[ImportResult]
+    max_file_bytes: int
+
+
+class ImportedFile(BaseModel):
+    added: bool = Field(description="False if the episode already had a file of this kind.")
