@@ -1,7 +1,28 @@
 from pydantic import BaseModel, Field
 
+from robot_arena.wire.api.boards import Method
+
 
 class RankingSettings(BaseModel):
     min_comparisons: int = Field(
         default=100, ge=0, description="A policy with fewer comparisons is provisional."
+    )
+    ranking_method: Method = Field(default="joint", description="The headline board's method.")
+    ranking_seed: int = Field(
+        default=0, ge=0, description="Seeds the `task` method's start and bootstrap."
+    )
+    snapshot_days: int = Field(
+        default=30,
+        ge=1,
+        le=36_500,
+        description="Every snapshot is kept this long. After that, each day's last is kept.",
+    )
+    audit_seconds: float = Field(
+        default=300, ge=1, description="The audit follows each refit, and also runs this often."
+    )
+    board_jobs_waiting: int = Field(
+        default=20, ge=1, description="Filtered boards that may wait for the worker at once."
+    )
+    board_jobs_per_minute: int = Field(
+        default=120, ge=1, le=1000, description="Filtered boards computed a minute, for everyone."
     )

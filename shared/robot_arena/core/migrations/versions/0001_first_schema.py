@@ -46,10 +46,65 @@ def _create_tables() -> None:
         sa.UniqueConstraint("key"),
     )
     op.create_table(
+        "comparisons",
+        sa.Column("id", INT, nullable=False),
+        sa.Column("session_id", INT, nullable=False),
+        sa.Column("platform", sa.Text(), nullable=False),
+        sa.Column("added_in", INT, nullable=False),
+        sa.Column("removed_in", INT, nullable=True),
+        sa.Column("completed_at", TIME, nullable=True),
+        sa.Column("organization", sa.Text(), nullable=False),
+        sa.Column("evaluator", sa.Text(), nullable=False),
+        sa.Column("category", sa.Text(), nullable=True),
+        sa.Column("policy_a", sa.Text(), nullable=False),
+        sa.Column("policy_b", sa.Text(), nullable=False),
+        sa.Column("preference", sa.Text(), nullable=False),
+        sa.Column("progress_a", sa.Double(), nullable=True),
+        sa.Column("progress_b", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_comparisons_added_in"), "comparisons", ["added_in"], unique=False)
+    op.create_index(
+        "ix_comparisons_live",
+        "comparisons",
+        ["session_id"],
+        unique=True,
+        sqlite_where=sa.text("removed_in IS NULL"),
+        postgresql_where=sa.text("removed_in IS NULL"),
+    )
+    op.create_index(
+        "ix_comparisons_removed_in",
+        "comparisons",
+        ["removed_in"],
+        unique=False,
+        sqlite_where=sa.text("removed_in IS NOT NULL"),
+        postgresql_where=sa.text("removed_in IS NOT NULL"),
+    )
+    op.create_table(
+        "dry_run_answers",
+        sa.Column("request_key", sa.Text(), nullable=False),
+        sa.Column("boards", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("request_key"),
+    )
+    op.create_table(
         "facts",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "findings",
+        sa.Column("id", INT, nullable=False),
+        sa.Column("platform", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("organization", sa.Text(), nullable=True),
+        sa.Column("evaluator", sa.Text(), nullable=True),
+        sa.Column("policy", sa.Text(), nullable=True),
+        sa.Column("p_value", sa.Double(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("first_seen_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "organizations",
@@ -85,6 +140,41 @@ def _create_tables() -> None:
         postgresql_where=sa.text("done_at IS NULL"),
     )
     op.create_table(
+        "policy_breakdowns",
+        sa.Column("platform", sa.Text(), nullable=False),
+        sa.Column("policy", sa.Text(), nullable=False),
+        sa.Column("tallies", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("platform", "policy"),
+    )
+    op.create_table(
+        "reviews",
+        sa.Column("platform", sa.Text(), nullable=False),
+        sa.Column("claimed_until", TIME, nullable=False),
+        sa.Column("snapshot_id", INT, nullable=True),
+        sa.Column("snapshot_at", TIME, nullable=True),
+        sa.Column("audited_at", TIME, nullable=True),
+        sa.Column("warnings", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("transparency", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("history", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("platform"),
+    )
+    op.create_table(
+        "snapshots",
+        sa.Column("id", INT, autoincrement=False, nullable=False),
+        sa.Column("platform", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("headline", sa.Text(), nullable=False),
+        sa.Column("seed", INT, nullable=False),
+        sa.Column("min_comparisons", INT, nullable=False),
+        sa.Column("open_source", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("published_at", TIME, nullable=True),
+        sa.Column("comparisons", INT, nullable=False),
+        sa.Column("choices", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_snapshots_platform_id"), "snapshots", ["platform", "id"], unique=False)
+    op.create_table(
         "accounts",
         sa.Column("id", INT, nullable=False),
         sa.Column("email", sa.Text(), nullable=False),
@@ -102,6 +192,26 @@ def _create_tables() -> None:
         sa.UniqueConstraint("email"),
         sa.UniqueConstraint("pseudonym"),
     )
+    op.create_table(
+        "boards",
+        sa.Column("question", sa.Text(), nullable=False),
+        sa.Column("snapshot_id", INT, nullable=False),
+        sa.Column("ahead", sa.Boolean(), nullable=False),
+        sa.Column("standings", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("pairs", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.ForeignKeyConstraint(["snapshot_id"], ["snapshots.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("question", "snapshot_id"),
+    )
+    op.create_index(
+        "ix_boards_on_demand",
+        "boards",
+        ["created_at"],
+        unique=False,
+        sqlite_where=sa.text("NOT ahead"),
+        postgresql_where=sa.text("NOT ahead"),
+    )
+    op.create_index(op.f("ix_boards_snapshot_id"), "boards", ["snapshot_id"], unique=False)
     op.create_table(
         "organization_relations",
         sa.Column("organization_id", INT, nullable=False),
@@ -179,6 +289,17 @@ def _create_tables() -> None:
         sa.UniqueConstraint("name"),
     )
     op.create_table(
+        "policy_check_schedule",
+        sa.Column("policy_id", INT, nullable=False),
+        sa.Column("revision", INT, nullable=False),
+        sa.Column("due_at", TIME, nullable=False),
+        sa.Column("claim", sa.Text(), nullable=True),
+        sa.Column("failures", INT, nullable=False),
+        sa.Column("changed_at", TIME, nullable=False),
+        sa.ForeignKeyConstraint(["policy_id"], ["policies.id"]),
+        sa.PrimaryKeyConstraint("policy_id"),
+    )
+    op.create_table(
         "policy_health",
         sa.Column("policy_id", INT, nullable=False),
         sa.Column("revision", INT, nullable=False),
@@ -193,6 +314,14 @@ def _create_tables() -> None:
         sa.Column("checked_at", TIME, nullable=False),
         sa.ForeignKeyConstraint(["policy_id"], ["policies.id"]),
         sa.PrimaryKeyConstraint("policy_id"),
+    )
+    op.create_table(
+        "policy_uses",
+        sa.Column("policy_id", INT, nullable=False),
+        sa.Column("replica", sa.Text(), nullable=False),
+        sa.Column("until", TIME, nullable=False),
+        sa.ForeignKeyConstraint(["policy_id"], ["policies.id"]),
+        sa.PrimaryKeyConstraint("policy_id", "replica"),
     )
     op.create_table(
         "sessions",

@@ -1,0 +1,95 @@
+"""Tables that anyone can rank for themselves, streamed in constant memory."""
+
+import csv
+import io
+import json
+from collections.abc import Generator, Iterator, Sequence
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+from flask import Response
+from sqlalchemy import select
+
+from robot_arena.core.boards import (
+    CLOSED,
+    COMPARISON_ORDER,
+    COUNTED,
+    FIT_COLUMNS,
+    SESSION_ORDER,
+    Rows,
+    seen_by,
+    session_rows,
+)
+from robot_arena.core.database import Database
+from robot_arena.core.tables.broker import Session
+from robot_arena.core.tables.ranking import Comparison, Snapshot
+from robot_arena.wire.spreadsheet import as_text_cell
+
+_BATCH = 500
+_EXPORTED = (
+    "completed_at", "organization", "evaluator", "instruction", "category", "policy_a", "policy_b",
+    "preference", "progress_a", "progress_b", "feedback", "status",
+)  # fmt: skip
+_SESSION_ID = Session.public_id.label("session_id")
+
+Batches = Iterator[Sequence[Sequence[Any]]]
+
+
+def exported_sessions(platform: str, *, uncounted: bool) -> Rows:
+    rows = session_rows(platform, *_EXPORTED).where(CLOSED if uncounted else COUNTED)
+    return rows.with_only_columns(_SESSION_ID, *rows.selected_columns).order_by(*SESSION_ORDER)
+
+
+def snapshot_input(snapshot: Snapshot, open_source: bool | None) -> Rows:
+    rows = (
+        select(_SESSION_ID, *(getattr(Comparison, name) for name in FIT_COLUMNS))
+        .join_from(Comparison, Session, Session.id == Comparison.session_id)
+        .where(seen_by(snapshot))
+        .order_by(*COMPARISON_ORDER)
+    )
+    if open_source is None:
+        return rows
+    sides = (side.in_(snapshot.open_source) for side in (Comparison.policy_a, Comparison.policy_b))
+    return rows.where(*(is_open if open_source else ~is_open for is_open in sides))
+
+
+def download(database: Database, rows: Rows, name: str) -> Response:
+    """As JSON if `name` ends so, and otherwise as CSV."""
+    write, kind = (_json, "application/json") if name.endswith(".json") else (_csv, "text/csv")
+    batches = _batches(database, rows)
+    # The query starts before the reply does, so that an outage still gets its error status.
+    first = next(batches, ())
+    reply = Response(write(rows.selected_columns.keys(), chain([first], batches)), mimetype=kind)
+    reply.headers["Content-Disposition"] = f"attachment; filename={name}"
+    reply.call_on_close(batches.close)
+    return reply
+
+
+def _batches(database: Database, rows: Rows) -> Generator[Sequence[Sequence[Any]], None, None]:
+    with database.read() as db:
+        result = db.connection().execute(rows, execution_options={"yield_per": _BATCH})
+        with result:
+            yield from result.partitions(_BATCH)
+
+
+def _csv(names: list[str], batches: Batches) -> Iterator[str]:
+    for batch in chain([[names]], batches):
+        csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in batch)
+        yield text.getvalue()
+
+
+def _json(names: list[str], batches: Batches) -> Iterator[str]:
+    yield "["
+    for number, batch in enumerate(batches):
+        objects = (json.dumps(dict(zip(names, row, strict=True)), default=_iso) for row in batch)
+        yield (",\n" if number else "\n") + ",\n".join(objects)
+    yield "\n]\n"
+
+
+def _cell(value: object) -> object:
+    return _iso(value) if isinstance(value, datetime) else as_text_cell(value)
+
+
+def _iso(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")

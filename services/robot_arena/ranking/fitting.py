@@ -1,0 +1,93 @@
+"""Answering a question about a snapshot, exactly as `arena rank` would from its input."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from robot_arena.core.boards import question_key
+from robot_arena.core.tables.ranking import Board, Snapshot
+from robot_arena.ranking import tallies
+from robot_arena.ranking.frames import on_board
+from robot_arena.stats import Ranking, TableError, rank
+from robot_arena.stats.comparisons import Comparisons
+from robot_arena.stats.counts import PairCounts
+from robot_arena.stats.filters import narrow
+from robot_arena.wire.api.boards import BoardQuery, Movement
+
+_NOTHING = "No comparison passes the filters."
+
+
+def fit(rows: Comparisons, snapshot: Snapshot, method: str | None = None) -> Ranking:
+    method = method or snapshot.headline
+    return rank(rows, method, seed=snapshot.seed, min_comparisons=snapshot.min_comparisons)
+
+
+def answer(
+    rows: Comparisons | None, snapshot: Snapshot, question: BoardQuery, *, ahead: bool
+) -> Board:
+    """Where `arena rank` would refuse, the board is empty and has the reason as its warning."""
+    board = Board(question=question_key(question), snapshot_id=snapshot.id, ahead=ahead)
+    open_source = set(map(on_board, snapshot.open_source))
+    try:
+        rows = _chosen(rows, question, open_source)
+        ranking = fit(rows, snapshot, question.method)
+    except TableError as error:
+        board.standings, board.pairs = {"method": question.method, "warnings": [str(error)]}, {}
+        return board
+    board.standings = ranking.to_dict() | {
+        "settings": dict(ranking.settings),
+        "details": tallies.details(rows, open_source),
+    }
+    board.pairs = _pairs(rows, ranking)
+    return board
+
+
+def movements(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Both map a policy to its rank and score. The order is that of `before`."""
+    lines = []
+    for policy in {**before, **after}:
+        (old_rank, old), (new_rank, new) = (s.get(policy, (None, None)) for s in (before, after))
+        line = Movement(
+            policy=policy,
+            rank_before=old_rank,
+            rank_after=new_rank,
+            score_before=old,
+            score_after=new,
+            change=None if old is None or new is None else new - old,
+        )
+        lines.append(line.model_dump())
+    return lines
+
+
+def _chosen(rows: Comparisons | None, question: BoardQuery, open_source: set[str]) -> Comparisons:
+    if rows is None:
+        raise TableError("No session counts.")
+    if question.open_source is not None:
+        wanted = np.array([name in open_source for name in rows.policies]) == question.open_source
+        rows = rows.select(wanted[rows.a] & wanted[rows.b])
+    if not len(rows):
+        raise TableError(_NOTHING)
+    try:
+        return narrow(
+            rows, **question.model_dump(include={"category", "organization", "since", "until"})
+        )
+    except TableError:
+        # Its messages speak of a file and of flags.
+        raise TableError(_NOTHING) from None
+
+
+def _pairs(rows: Comparisons, ranking: Ranking) -> dict[str, Any]:
+    names = [standing.policy for standing in ranking.policies]
+    counts = PairCounts.of(rows).among(np.array([rows.policies.index(name) for name in names]))
+
+    def matrix(by_name: dict[str, dict[str, float]]) -> Any:
+        return np.round([list(row.values()) for row in by_name.values()], 6).tolist()
+
+    return {
+        "policies": names,
+        "chance_better": matrix(ranking.chances()),
+        "win_rate": matrix(ranking.win_rates()),
+        "wins": counts.wins.astype(int).tolist(),
+        "ties": counts.ties.astype(int).tolist(),
+    }

@@ -1,0 +1,90 @@
+"""Rows from the database, as the frames that `robot_arena.stats` reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import select
+
+from robot_arena.core.boards import FIT_COLUMNS, Rows, seen_by
+from robot_arena.core.database import Database, Transaction
+from robot_arena.core.tables.ranking import Comparison, Snapshot
+from robot_arena.stats.comparisons import Comparisons
+from robot_arena.stats.tables import clean_text, read_sessions
+from robot_arena.wire.spreadsheet import as_text_cell
+
+_BATCH = 10_000
+_NUMBERS = {"session_id": np.int64, "progress_a": np.float64, "progress_b": np.float64}
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    snapshot_id: int
+    frame: pd.DataFrame
+
+
+# Each platform's last input, so that the next refit reads only what has changed.
+_LOADED: WeakKeyDictionary[Database, dict[str, _Loaded]] = WeakKeyDictionary()
+
+
+def input_of(database: Database, snapshot: Snapshot) -> pd.DataFrame:
+    """The snapshot's comparisons, in the order of its download. Do not change the frame."""
+    loaded = _LOADED.setdefault(database, {})
+    last = loaded.get(snapshot.platform)
+    columns = (getattr(Comparison, name) for name in ("session_id", *FIT_COLUMNS))
+    rows = select(*columns).where(seen_by(snapshot))
+    with database.read() as db:
+        if last is None or last.snapshot_id > snapshot.id:
+            frame = in_order(read_frame(db, rows))
+        else:
+            ended = select(Comparison.session_id).where(
+                Comparison.removed_in > last.snapshot_id, Comparison.removed_in <= snapshot.id
+            )
+            started = read_frame(db, rows.where(Comparison.added_in > last.snapshot_id))
+            frame = amended(last.frame, db.scalars(ended).all(), started)
+    if last is None or last.snapshot_id < snapshot.id:
+        loaded[snapshot.platform] = _Loaded(snapshot.id, frame)
+    return frame
+
+
+def amended(frame: pd.DataFrame, removed: Sequence[int], added: pd.DataFrame) -> pd.DataFrame:
+    kept = frame[~frame["session_id"].isin([*removed, *added["session_id"]])]
+    return in_order(pd.concat([kept, added]))
+
+
+def in_order(frame: pd.DataFrame) -> pd.DataFrame:
+    order = np.lexsort((frame["session_id"], frame["completed_at"]))
+    return frame.take(order).reset_index(drop=True)
+
+
+def read_frame(db: Transaction, rows: Rows) -> pd.DataFrame:
+    """Names are spelt as in a download, and each is held once however many rows use it."""
+    result = db.connection().execute(rows, execution_options={"yield_per": _BATCH})
+    names, cell = list(result.keys()), cache(as_text_cell)
+
+    def column(name: str, values: Sequence[Any]) -> "pd.Series[Any]":
+        if name == "completed_at":
+            return pd.Series(values, dtype="datetime64[us, UTC]").dt.tz_localize(None)
+        if name in _NUMBERS:
+            return pd.Series(np.array(values, dtype=_NUMBERS[name]))
+        return pd.Series(list(map(cell, values)), dtype=object)
+
+    def part(columns: Sequence[Sequence[Any]]) -> pd.DataFrame:
+        return pd.DataFrame(dict(zip(names, map(column, names, columns), strict=True)))
+
+    parts = [part(list(zip(*batch, strict=True))) for batch in result.partitions(_BATCH)]
+    return pd.concat(parts or [part([()] * len(names))], ignore_index=True)
+
+
+def comparisons_of(frame: pd.DataFrame) -> Comparisons | None:
+    """None if there are none."""
+    return read_sessions(frame[list(FIT_COLUMNS)]).rows if len(frame) else None
+
+
+def on_board(name: str) -> str:
+    """A name as a board spells it: the table reader tidies spaces and accents."""
+    return clean_text(as_text_cell(name))

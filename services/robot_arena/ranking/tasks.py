@@ -1,0 +1,43 @@
+"""The ranking worker."""
+
+from robot_arena.core.delivery import Chore, Consumer, Delivery
+from robot_arena.core.events import (
+    BoardRequested,
+    CatalogChanged,
+    Event,
+    SessionCounted,
+    SessionLabelled,
+    SessionUncounted,
+)
+from robot_arena.ranking.jobs import run_job
+from robot_arena.ranking.metrics import BoardGauges
+from robot_arena.ranking.publishing import refit
+from robot_arena.ranking.review import review_boards
+from robot_arena.ranking.upkeep import follow_settings, forget_old_boards
+
+_OF_A_SESSION = (SessionCounted, SessionUncounted, SessionLabelled)
+_CHANGES: tuple[type[Event], ...] = (*_OF_A_SESSION, CatalogChanged)
+
+
+def on_change(event: Event, delivery: Delivery) -> None:
+    _catch_up(delivery, event)
+
+
+def on_request(event: BoardRequested, delivery: Delivery) -> None:
+    # Results overtake requests, so however many of those wait, a refit waits for one at most.
+    _catch_up(delivery)
+    run_job(event.request_id, delivery)
+
+
+def _catch_up(delivery: Delivery, *taken: Event) -> None:
+    if events := [*taken, *delivery.absorb(*_CHANGES)]:
+        sessions = {event.session_id for event in events if isinstance(event, _OF_A_SESSION)}
+        refit(delivery.runtime, None if CatalogChanged() in events else sessions)
+
+
+CONSUMER = Consumer(
+    "ranking",
+    {**dict.fromkeys(_CHANGES, on_change), BoardRequested: on_request},
+    chores=(Chore(1, review_boards), Chore(300, follow_settings), Chore(300, forget_old_boards)),
+    collectors=(BoardGauges,),
+)
