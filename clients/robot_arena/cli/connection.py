@@ -11,6 +11,8 @@ from robot_arena.wire.client import ArenaClient
 if TYPE_CHECKING:
     from robot_arena.core.settings import Settings
 
+DEMO_FOLDER = "demo"
+
 
 def settings_from_environment() -> "Settings":
     from robot_arena.core.settings import SettingsError, load_settings
@@ -22,7 +24,7 @@ def settings_from_environment() -> "Settings":
 
 
 def connection_file(home: Path) -> Path:
-    """Where `arena up` keeps its address and operator token."""
+    """Where `arena up` keeps its address and operator token while it runs."""
     return home / "connection.json"
 
 
@@ -34,8 +36,9 @@ def connect() -> ArenaClient:
         raise CommandError("ARENA_URL must start with http:// or https://")
     if url and token:
         return ArenaClient(url, token)
-    path = connection_file(settings_from_environment().home)
-    kept = json.loads(path.read_text()) if path.exists() else {}
+    home = settings_from_environment().home
+    running = [path for path in map(connection_file, (home, home / DEMO_FOLDER)) if path.exists()]
+    kept = json.loads(running[0].read_text()) if running else {}
     if url and url.rstrip("/") != kept.get("url"):
         # The kept token belongs to the local arena, and goes to no other.
         return ArenaClient(url, None)

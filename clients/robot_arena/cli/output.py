@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Annotated
 
 import typer
+from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -33,8 +34,14 @@ FormatOption = Annotated[
 ]
 
 
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    field = "".join(f"{name}: " for name in problem["loc"][-1:])
+    return field + problem["msg"].removeprefix("Value error, ")
+
+
 def new_app(description: str | None = None) -> typer.Typer:
-    return typer.Typer(help=description, add_completion=False, no_args_is_help=True)
+    return typer.Typer(help=description, add_completion=False)
 
 
 def printable(text: str) -> str:
@@ -62,7 +69,7 @@ def show(
     elif output is Format.CSV:
         writer = csv.writer(sys.stdout)
         writer.writerow(map(as_text_cell, names))
-        writer.writerows([as_text_cell(row.get(name)) for name in names] for row in rows)
+        writer.writerows([as_text_cell(_flat(row.get(name))) for name in names] for row in rows)
     elif not rows:
         note("Nothing to show.")
     else:
@@ -73,6 +80,16 @@ def show(
             table.add_row(*(Text(_for_people(row.get(name))) for name in names))
         # A pipe has no width, and a token folded over two lines cannot be copied.
         Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def show_one(
+    row: Mapping[str, object], output: Format, columns: Sequence[str] | None = None
+) -> None:
+    show([row], output, document=row, columns=columns)
+
+
+def _flat(value: object) -> object:
+    return ", ".join(map(str, value)) if isinstance(value, list) else value
 
 
 def _for_people(value: object) -> str:

@@ -13,7 +13,7 @@ from robot_arena.core.events import AccountCreated
 from robot_arena.core.outbox import announce
 from robot_arena.core.secrets import digest, new_secret
 from robot_arena.core.tables.broker import Account, Credential
-from robot_arena.wire.api.people import AccountChange, Credentials, NewAccount, Role
+from robot_arena.wire.api.people import AccountChange, Credentials, NewAccount, Role, Station
 
 BUILT_IN_OPERATOR = "operator@localhost"
 
@@ -54,7 +54,8 @@ def change_account(account: Account, change: AccountChange | NewAccount) -> None
     if change.trained is not None:
         account.trained = change.trained
     if change.station is not None:
-        account.station = change.station.model_dump()
+        given = change.station.model_dump(exclude_unset=True)
+        account.station = (account.station or Station().model_dump()) | given
 
 
 def issue_credentials(db: Transaction, account: Account, kinds: Collection[str]) -> Credentials:

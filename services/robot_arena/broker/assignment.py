@@ -14,6 +14,7 @@ from robot_arena.broker.holds import STAKE
 from robot_arena.broker.pairing import Pair, draw, pair_of
 from robot_arena.broker.pool import Entrant, entrants, has_stake
 from robot_arena.broker.sessions import close_session, own_session
+from robot_arena.broker.visibility import KEEPS_PAIR
 from robot_arena.core.clock import now
 from robot_arena.core.database import Transaction, lock
 from robot_arena.core.secrets import digest, new_ticket
@@ -34,8 +35,6 @@ from robot_arena.wire.api.sessions import (
 FIRST_WAIT = timedelta(seconds=15)
 LONGEST_WAIT = timedelta(hours=1)
 
-# After these the evaluator gets the same pair again, so that asking again never redraws.
-_KEEPS_PAIR = (SessionState.RESTARTED, SessionState.ABANDONED, SessionState.EXPIRED)
 _FINISHED = (SessionStatus.COUNTED, SessionStatus.VOIDED)
 _BLAMELESS = (*_FINISHED, SessionStatus.POLICY_FAILED, SessionStatus.TRIAL)
 
@@ -133,7 +132,8 @@ def _choose(
 
     pool = available(PolicyStatus.APPROVED)
     candidates = available(PolicyStatus.CHECKED) if request.trial else []
-    if last and last.state in _KEEPS_PAIR and last.status not in _FINISHED:
+    # Asking again never redraws.
+    if last and last.state in KEEPS_PAIR and last.status not in _FINISHED:
         by_id = {entrant.id: entrant for entrant in pool + candidates}
         (second,) = {last.policy_a_id, last.policy_b_id} - {last.first_policy_id}
         if last.first_policy_id in by_id and second in by_id:

@@ -6,11 +6,13 @@ import json
 from collections.abc import Generator, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
+from threading import Semaphore
 from typing import Any
 
-from flask import Response
+from flask import Response, current_app
 from sqlalchemy import select
 
+from robot_arena.broker.errors import Refusal
 from robot_arena.core.boards import (
     CLOSED,
     COMPARISON_ORDER,
@@ -21,7 +23,7 @@ from robot_arena.core.boards import (
     seen_by,
     session_rows,
 )
-from robot_arena.core.database import Database
+from robot_arena.core.runtime import Runtime
 from robot_arena.core.tables.broker import Session
 from robot_arena.core.tables.ranking import Comparison, Snapshot
 from robot_arena.wire.spreadsheet import as_text_cell
@@ -54,10 +56,10 @@ def snapshot_input(snapshot: Snapshot, open_source: bool | None) -> Rows:
     return rows.where(*(is_open if open_source else ~is_open for is_open in sides))
 
 
-def download(database: Database, rows: Rows, name: str) -> Response:
+def download(runtime: Runtime, rows: Rows, name: str) -> Response:
     """As JSON if `name` ends so, and otherwise as CSV."""
     write, kind = (_json, "application/json") if name.endswith(".json") else (_csv, "text/csv")
-    batches = _batches(database, rows)
+    batches = _batches(runtime, rows)
     # The query starts before the reply does, so that an outage still gets its error status.
     first = next(batches, ())
     reply = Response(write(rows.selected_columns.keys(), chain([first], batches)), mimetype=kind)
@@ -66,11 +68,20 @@ def download(database: Database, rows: Rows, name: str) -> Response:
     return reply
 
 
-def _batches(database: Database, rows: Rows) -> Generator[Sequence[Sequence[Any]], None, None]:
-    with database.read() as db:
-        result = db.connection().execute(rows, execution_options={"yield_per": _BATCH})
-        with result:
+def _batches(runtime: Runtime, rows: Rows) -> Generator[Sequence[Sequence[Any]], None, None]:
+    # A slow reader holds a thread and a connection, and evaluators need some of each.
+    most = max(runtime.settings.broker_threads // 2, 1)
+    places: Semaphore = current_app.extensions.setdefault("downloads", Semaphore(most))
+    if not places.acquire(blocking=False):
+        raise Refusal(429, f"{most} downloads are under way; try again", retry_after=2)
+    try:
+        with (
+            runtime.database.read() as db,
+            db.connection().execute(rows, execution_options={"yield_per": _BATCH}) as result,
+        ):
             yield from result.partitions(_BATCH)
+    finally:
+        places.release()
 
 
 def _csv(names: list[str], batches: Batches) -> Iterator[str]:

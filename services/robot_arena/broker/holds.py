@@ -96,7 +96,8 @@ def _gaps(session: Session, rollouts: Sequence[Rollout]) -> Iterator[tuple[HoldK
     if missing := missing_episodes(session):
         yield HoldKind.INCOMPLETE, f"No episode came for {_both(missing)}."
     if session.preference is None:
-        yield HoldKind.UNREADABLE, "The notes state no single preference."
+        notes = str((session.verdict or {}).get("notes"))[:200]
+        yield HoldKind.UNREADABLE, f"The notes state no single preference: {notes!r}."
     unseen = sorted(set(LABELS) - {rollout.label for rollout in rollouts if rollout.inferences})
     if session.ticket_a and unseen:
         yield HoldKind.NO_ROLLOUT, f"The relay saw no rollout of {_both(unseen)}."

@@ -71,7 +71,7 @@ def change_policy(db: Transaction, who: Caller, policy: Policy, change: PolicyCh
     # Null takes a token or a configuration away, and elsewhere means no change.
     values = {k: v for k, v in values.items() if v is not None or k in _SERVER - {"url"}}
     if values.keys() & _SERVER:
-        recheck_policy(policy)
+        _ask_for_check(policy)
     if "open_source" in values:
         announce(db, CatalogChanged())
     for name, value in values.items():
@@ -107,7 +107,7 @@ def resume_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> 
     if policy.paused_by == "operator" and not who.operator:
         raise Refusal(403, "an operator paused this policy, so an operator must resume it")
     if policy.paused_by == "arena":
-        recheck_policy(policy)
+        _ask_for_check(policy)
     policy.status, policy.paused_by, policy.pause_reason = PolicyStatus.APPROVED, None, None
     record(db, who, "policy.resume", policy.name, reason)
 
@@ -119,9 +119,9 @@ def retire_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> 
         record(db, who, "policy.retire", policy.name, reason)
 
 
-def recheck_policy(policy: Policy) -> None:
-    _check_present(policy)
-    policy.revision += 1
+def recheck_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> None:
+    _ask_for_check(policy)
+    record(db, who, "policy.recheck", policy.name, reason)
 
 
 def follow_check(db: Transaction, event: PolicyChecked) -> None:
@@ -135,6 +135,11 @@ def follow_check(db: Transaction, event: PolicyChecked) -> None:
     elif not sound and event.after_failure and policy.status == PolicyStatus.APPROVED:
         policy.status, policy.paused_by = PolicyStatus.PAUSED, "arena"
         policy.pause_reason = "It failed in a session, and then failed the arena's own check."
+
+
+def _ask_for_check(policy: Policy) -> None:
+    _check_present(policy)
+    policy.revision += 1
 
 
 def _check_present(policy: Policy) -> None:

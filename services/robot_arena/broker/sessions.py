@@ -66,20 +66,23 @@ def record_verdict(
     session: Session,
     verdict: Verdict,
     *,
-    keep_faulty: bool = False,
+    notes: str | None = None,
 ) -> None:
-    """With `keep_faulty`, a verdict that cannot count is held for review instead of refused."""
+    """`notes` are the official client's own words.
+
+    It never sees a refusal, so its verdict is held for review where another would be refused.
+    """
     stated: dict[str, Any] = verdict.model_dump()
-    if session.verdict == stated:
+    if session.verdict and stated.items() <= session.verdict.items():
         return
     if session.verdict is not None:
         raise Refusal(409, "the session already has a different verdict", field="session_id")
-    session.verdict = stated
+    session.verdict = {**stated, "notes": notes}
     rollouts = _rollouts(db, session)
     _end_if_failed(db, settings, session, rollouts)
     if session.state == SessionState.POLICY_FAILED:
         return
-    if verdict.valid and not keep_faulty:
+    if verdict.valid and notes is None:
         _check_complete(session, verdict)
     if session.state == SessionState.OPEN:
         session.state = SessionState.COMPLETED if verdict.valid else SessionState.INVALID

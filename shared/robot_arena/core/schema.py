@@ -1,5 +1,6 @@
 """Bringing a database to this version's schema."""
 
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -16,6 +17,7 @@ class SchemaError(Exception):
     pass
 
 
+@cache
 def latest_revision() -> str:
     head = ScriptDirectory(_SCRIPTS).get_current_head()
     assert head
@@ -26,8 +28,15 @@ def stored_revision(db: Transaction) -> str | None:
     return MigrationContext.configure(db.connection()).get_current_revision()
 
 
+@cache
 def is_known(revision: str) -> bool:
     return any(script.revision == revision for script in ScriptDirectory(_SCRIPTS).walk_revisions())
+
+
+def is_behind(db: Transaction) -> bool:
+    """A later schema is not: old replicas keep serving while an upgrade rolls out."""
+    stored = stored_revision(db)
+    return stored is None or (stored != latest_revision() and is_known(stored))
 
 
 def alembic_config(db: Transaction) -> Config:

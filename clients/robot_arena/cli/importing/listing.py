@@ -16,7 +16,10 @@ from robot_arena.wire.spreadsheet import as_text_cell
 
 # Ids made under it are stored, so it and the cells that go into them must never change.
 _NAMESPACE = uuid.UUID("6f0c2b53-8d0e-4c55-9a57-3f1f5b7c9e21")
-_IDENTITY = ("session_id", "policy_a", "policy_b", "organization", "evaluator", "instruction")
+_IDENTITY = (
+    "session_id", "policy_a", "policy_b", "preference", "organization", "evaluator", "instruction",
+    "completed_at",
+)  # fmt: skip
 
 Row = dict[str, Any]
 
@@ -106,7 +109,7 @@ def _session_id(row: Row, seen: Counter[str]) -> str:
         return given
     identity = "\n".join(cells.word(row.get(name)).casefold() for name in _IDENTITY)
     seen[identity] += 1
-    return str(uuid.uuid5(_NAMESPACE, ascii(f"{identity}\n{1 if given else seen[identity]}")))
+    return str(uuid.uuid5(_NAMESPACE, f"{identity!a} {1 if given else seen[identity]}"))
 
 
 def _unescaped(cell: object) -> str:

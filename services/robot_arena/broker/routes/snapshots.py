@@ -49,7 +49,7 @@ def download_input(snapshot_id: int, query: InputQuery) -> Response:
         snapshot = boards.find_snapshot(db, snapshot_id)
     rows = downloads.snapshot_input(snapshot, query.open_source)
     name = boards.input_name(snapshot, query.open_source)
-    return downloads.download(runtime().database, rows, name)
+    return downloads.download(runtime(), rows, name)
 
 
 @route(blueprint, "GET", "/export", Access.PUBLIC, responses=_table(_CSV | _JSON))
@@ -58,4 +58,4 @@ def export_sessions(query: ExportQuery) -> Response:
     if query.all and not caller().operator:
         raise Refusal(403, "this needs an account with the operator role", field="all")
     rows = downloads.exported_sessions(query.platform, uncounted=query.all)
-    return downloads.download(runtime().database, rows, f"sessions.{query.format}")
+    return downloads.download(runtime(), rows, f"sessions.{query.format}")

@@ -1,4 +1,10 @@
-from pydantic import BaseModel, Field
+from ipaddress import IPv4Network, IPv6Network, ip_network
+
+from pydantic import BaseModel, Field, field_validator
+
+
+def parse_networks(text: str) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(part, strict=False) for part in text.replace(",", " ").split()]
 
 
 class RelaySettings(BaseModel):
@@ -16,3 +22,27 @@ class RelaySettings(BaseModel):
         description="Non-public networks that may hold policy servers: CIDRs, comma-separated. "
         "`arena up` on 127.0.0.1 defaults to the loopback and private ones.",
     )
+    policy_check_seconds: float = Field(
+        default=30, gt=0, description="How often an idle policy server's health is checked."
+    )
+    policy_connect_seconds: float = Field(
+        default=10, gt=0, description="Time for a policy server to connect and say what it needs."
+    )
+    policy_reply_seconds: float = Field(
+        default=120, gt=0, description="Time for one inference, which may be a model's first."
+    )
+    policy_latency_seconds: float = Field(
+        default=10, gt=0, description="The slowest warm inference that passes the format check."
+    )
+    relay_drain_seconds: float = Field(
+        default=900, ge=0, description="After SIGTERM, how long open sessions may take to finish."
+    )
+
+    @field_validator("policy_networks")
+    @classmethod
+    def _are_networks(cls, text: str) -> str:
+        try:
+            parse_networks(text)
+        except ValueError:
+            raise ValueError("must be networks such as 10.0.0.0/8, comma-separated") from None
+        return text

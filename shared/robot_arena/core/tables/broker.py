@@ -8,6 +8,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from robot_arena.core.tables.base import Base, Created, Id, partial_index
 
+SIMULATED = "simulated"
+
 
 class Fact(Base):
     """Something true of the whole arena, such as that its data is simulated."""

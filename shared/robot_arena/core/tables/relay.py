@@ -29,6 +29,32 @@ class PolicyHealth(Base):
     checked_at: Mapped[Created]
 
 
+class CheckSchedule(Base):
+    """When a policy is next checked, and which replica is at it."""
+
+    __tablename__ = "policy_check_schedule"
+
+    policy_id: Mapped[int] = mapped_column(ForeignKey("policies.id"), primary_key=True)
+    revision: Mapped[int]
+    # While a check runs this is the end of its lease, so a dead replica's check is taken over.
+    due_at: Mapped[Created]
+    claim: Mapped[str | None]
+    # Failures in sessions that no check has followed yet.
+    failures: Mapped[int] = mapped_column(default=0)
+    # When the health last changed. A server that has just gone down is tried again soonest.
+    changed_at: Mapped[Created]
+
+
+class PolicyUse(Base):
+    """A replica has a rollout's connection to this policy, so checks leave the server alone."""
+
+    __tablename__ = "policy_uses"
+
+    policy_id: Mapped[int] = mapped_column(ForeignKey("policies.id"), primary_key=True)
+    replica: Mapped[str] = mapped_column(primary_key=True)
+    until: Mapped[datetime]
+
+
 class Rollout(Base):
     """One side of a session as the relay saw it."""
 
@@ -42,7 +68,8 @@ class Rollout(Base):
     latency_seconds: Mapped[float] = mapped_column(default=0.0)
     # False once any observation carried a prompt other than the stated task.
     prompt_matched: Mapped[bool] = mapped_column(default=True)
-    # The policy was sent a valid observation, so a failure is a forfeit.
+    # The policy was sent a valid observation, so a failure is a forfeit. A failure that the
+    # evaluator may have provoked clears it.
     observed: Mapped[bool] = mapped_column(default=False)
     failed_at: Mapped[datetime | None]
     # For the policy's owner only. It may be a traceback.

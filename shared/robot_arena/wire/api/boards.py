@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, model_validator
 
 from robot_arena.wire.api.base import Moment, Name, Page, PageQuery, Request
-from robot_arena.wire.api.policies import DEFAULT_PLATFORM
+from robot_arena.wire.api.policies import DEFAULT_PLATFORM, Platform
 
 Method = Literal["joint", "task", "davidson", "bt", "elo", "progress"]
 
@@ -28,7 +28,7 @@ DayOrTime = Annotated[Name, AfterValidator(_day_or_time)]
 
 
 class PlatformQuery(Request):
-    platform: Name = DEFAULT_PLATFORM
+    platform: Platform = DEFAULT_PLATFORM
 
     @model_validator(mode="before")
     @classmethod
@@ -224,7 +224,7 @@ class Finding(BaseModel):
 
 
 class FindingQuery(PageQuery):
-    platform: Name | None = Field(default=None, description="Default: all.")
+    platform: Platform | None = Field(default=None, description="Default: all.")
 
 
 class AuditRun(BaseModel):
@@ -255,7 +255,7 @@ class Snapshot(SnapshotSummary):
 
 
 class SnapshotQuery(PageQuery):
-    platform: Name = DEFAULT_PLATFORM
+    platform: Platform = DEFAULT_PLATFORM
 
 
 class SnapshotPage(Page):

@@ -142,7 +142,7 @@ class Video(BaseModel):
 
 class Episode(BaseModel):
     label: str
-    policy: str
+    policy: str | None
     progress: float | None
     success: bool | None
     steps: int | None

@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from robot_arena.cli.connection import settings_from_environment
+from robot_arena.cli.output import CommandError, new_app, note
+
+if TYPE_CHECKING:
+    from robot_arena.core.database import Transaction
+    from robot_arena.core.settings import Settings
+
+app = new_app()
+
+
+@app.command()
+def migrate() -> None:
+    """Create or upgrade the database. ARENA_OPERATOR_TOKEN, if set, becomes the operator's."""
+    from robot_arena.broker.accounts import set_operator_token
+    from robot_arena.core.schema import latest_revision
+
+    settings = settings_from_environment()
+    with migrated(settings) as db:
+        if settings.operator_token:
+            set_operator_token(db, settings.operator_token.get_secret_value().strip())
+    note(f"The database is at schema {latest_revision()}.")
+
+
+@contextmanager
+def migrated(settings: "Settings") -> Iterator["Transaction"]:
+    from sqlalchemy.exc import DBAPIError
+
+    from robot_arena.core import schema
+    from robot_arena.core.database import Database
+
+    # The dispatcher rings for any event that is stored here.
+    database = Database(settings, ring=lambda _: None)
+    try:
+        schema.migrate(database)
+        with database.write() as db:
+            yield db
+    except schema.SchemaError as error:
+        raise CommandError(str(error)) from None
+    except DBAPIError as error:
+        raise CommandError(f"the database failed: {str(error.orig).splitlines()[0]}") from None
+    finally:
+        database.engine.dispose()

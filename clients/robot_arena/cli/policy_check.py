@@ -1,0 +1,86 @@
+"""`arena policy check`: the arena's format check, run from the submitter's own machine."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from robot_arena.cli.output import CommandError, Format, FormatOption, show
+
+if TYPE_CHECKING:
+    from robot_arena.wire.config import PolicyConfig
+
+
+def check(
+    url: Annotated[str, typer.Argument(help="The server, as ws://HOST:PORT or wss://HOST/PATH.")],
+    authorization: Annotated[
+        str | None,
+        typer.Option(
+            envvar="ARENA_POLICY_AUTHORIZATION",
+            help="The Authorization header's value, such as 'Api-Key ...'.",
+        ),
+    ] = None,
+    openpi_config: Annotated[
+        Path | None,
+        typer.Option(help="For a plain openpi server: its configuration, as YAML or JSON."),
+    ] = None,
+    platform: Annotated[str, typer.Option(help="The robot whose limits apply.")] = "DROID",
+    timeout: Annotated[
+        float | None,
+        typer.Option(min=0.001, help="Seconds to wait for an answer. Default: as an arena does."),
+    ] = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Test a policy server's input and output format, and say what to fix. Needs no arena."""
+    from pydantic import ValidationError
+
+    from robot_arena.core.settings.relay import RelaySettings
+    from robot_arena.relay.addresses import ANYWHERE
+    from robot_arena.relay.format_check import check_format
+    from robot_arena.relay.upstream import PolicyServer
+    from robot_arena.wire.api.policies import PolicyChange
+
+    try:
+        PolicyChange(url=url, authorization=authorization)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "string_pattern_mismatch":
+            cause = "must be printable ASCII, with no stray spaces"
+        raise CommandError(f"{problem['loc'][0]}: {cause}") from None
+    usual = RelaySettings()
+    server = PolicyServer(
+        url=url,
+        authorization=authorization,
+        openpi_config=read_openpi_config(openpi_config) if openpi_config else None,
+        platform=platform,
+        networks=ANYWHERE,
+        connect_seconds=timeout or usual.policy_connect_seconds,
+        reply_seconds=timeout or usual.policy_reply_seconds,
+    )
+    findings = asyncio.run(check_format(server, usual.policy_latency_seconds))
+    steps = [step.model_dump() for step in findings.steps]
+    config = findings.config.model_dump() if findings.config else None
+    show(steps, output, document={"ok": not findings.error, "config": config, "steps": steps})
+    if findings.error:
+        raise CommandError(findings.error)
+
+
+def read_openpi_config(path: Path) -> "PolicyConfig":
+    import yaml
+
+    from robot_arena.wire.config import PolicyConfig
+    from robot_arena.wire.safety import MalformedConfig, checked_config
+
+    try:
+        # A tab is white space in JSON, and no value here can hold one.
+        stated = yaml.safe_load(path.read_bytes().replace(b"\t", b" "))
+        config = checked_config(stated)
+    except (yaml.YAMLError, MalformedConfig, RecursionError) as error:
+        raise CommandError(f"{path}: {' '.join(str(error).split())}") from None
+    # A misspelt key would silently leave a default in place.
+    if unknown := [str(key) for key in stated if key not in PolicyConfig.model_fields]:
+        known = ", ".join(PolicyConfig.model_fields)
+        raise CommandError(f"{path}: unknown key {unknown[0]!r}; the keys are {known}")
+    return config
