@@ -17,6 +17,7 @@ __all__ = [
     "MalformedConfig",
     "MalformedObservation",
     "UnsafeActions",
+    "UnsafeValues",
     "checked_actions",
     "checked_config",
     "checked_observation",
@@ -41,13 +42,16 @@ _DROID_STATE = {
     "observation/cartesian_position": [2.0] * 3 + [_TURN] * 3,
     "observation/gripper_position": [2.0],
 }
-# Other platforms' joints and units are unknown here; their robot adapters know better.
-_ANY_WIDTH = 64
+# Shapes are the protocol's on every platform, but other robots' units are unknown here.
 _ANY_MAGNITUDE = 10_000.0
 
 
 class UnsafeActions(WireError):
     """The policy's fault."""
+
+
+class UnsafeValues(UnsafeActions):
+    """The chunk has the right shape, but a value is out of range or not finite."""
 
 
 class MalformedConfig(WireError):
@@ -89,7 +93,7 @@ def checked_actions(
     chunk = np.atleast_2d(_numbers(reply["actions"], "'actions'", UnsafeActions))
     if chunk.size == 0:
         raise UnsafeActions("'actions' is empty; send at least one row")
-    limits = _limits(platform, _DROID_ACTIONS[config.action_space], chunk.shape[-1])
+    limits = _limits(platform, _DROID_ACTIONS[config.action_space])
     if chunk.shape[1:] != limits.shape:
         raise UnsafeActions(
             f"'actions' has shape {chunk.shape}; {config.action_space} takes (N, {len(limits)})"
@@ -98,7 +102,7 @@ def checked_actions(
         raise UnsafeActions(f"'actions' has {len(chunk)} rows; the limit is {MAX_CHUNK_LENGTH}")
     with np.errstate(over="ignore", invalid="ignore"):
         actions = chunk.astype(np.float32, order="C")
-    _require_within(actions, limits, "'actions'", UnsafeActions)
+    _require_within(actions, limits, "'actions'", UnsafeValues)
     return actions
 
 
@@ -111,7 +115,7 @@ def checked_observation(
     observation: dict[str, Any] = {"prompt": _text(message, "prompt")}
     for key, droid_limits in _DROID_STATE.items():
         state = np.atleast_1d(_numbers(message.get(key), key, MalformedObservation))
-        limits = _limits(platform, droid_limits, state.shape[-1])
+        limits = _limits(platform, droid_limits)
         if state.shape != limits.shape:
             raise MalformedObservation(f"{key} has shape {state.shape}, not {limits.shape}")
         _require_within(state, limits, key, MalformedObservation)
@@ -123,10 +127,10 @@ def checked_observation(
     return observation
 
 
-def _limits(platform: str, droid_limits: list[float], width: int) -> NDArray[np.float64]:
+def _limits(platform: str, droid_limits: list[float]) -> NDArray[np.float64]:
     if platform.upper() == "DROID":
         return np.array(droid_limits)
-    return np.full(min(max(width, 1), _ANY_WIDTH), _ANY_MAGNITUDE)
+    return np.full(len(droid_limits), _ANY_MAGNITUDE)
 
 
 def _numbers(value: Any, name: str, fault: type[WireError]) -> NDArray[Any]:

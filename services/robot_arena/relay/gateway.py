@@ -1,0 +1,138 @@
+"""Lets evaluators in by ticket, and follows their sessions until they end."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from weakref import WeakKeyDictionary
+
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+from websockets.asyncio.server import ServerConnection
+from websockets.http11 import Request, Response
+
+from robot_arena.core.logs import new_trace_id
+from robot_arena.core.settings import Settings
+from robot_arena.relay import metrics
+from robot_arena.relay.link import Link
+from robot_arena.relay.records import Records
+from robot_arena.relay.rollouts import RolloutLog
+from robot_arena.relay.tickets import Side, credentials_in, side_of, states_of
+from robot_arena.wire.api.sessions import SessionState
+
+MAX_SOCKETS_PER_TICKET = 8
+
+# The official client may yet send `reset` and then a verdict, which the broker keeps.
+_VERDICT_MAY_FOLLOW = (SessionState.OPEN, SessionState.EXPIRED, SessionState.POLICY_FAILED)
+
+
+@dataclass
+class _Served:
+    """A session that this replica has carried."""
+
+    state: SessionState = SessionState.OPEN
+    labels: set[str] = field(default_factory=set)
+    links: list[Link] = field(default_factory=list)
+
+    @property
+    def unfinished(self) -> bool:
+        if self.links:
+            return self.state in _VERDICT_MAY_FOLLOW
+        return self.state is SessionState.OPEN and len(self.labels) < 2
+
+
+class Gateway:
+    def __init__(self, records: Records, settings: Settings, rollouts: RolloutLog) -> None:
+        self.draining = False
+        self._records, self._settings, self._rollouts = records, settings, rollouts
+        self._database_answers = False
+        self._admitted: WeakKeyDictionary[ServerConnection, Side] = WeakKeyDictionary()
+        self._sessions: dict[int, _Served] = {}
+        self._tasks: set[asyncio.Task[object]] = set()
+
+    def policies_in_use(self) -> set[int]:
+        return {link.side.policy_id for link in self._links() if link.holds_policy}
+
+    def has_unfinished_sessions(self) -> bool:
+        return any(served.unfinished for served in self._sessions.values())
+
+    async def admit(self, socket: ServerConnection, request: Request) -> Response | None:
+        """None lets the websocket handshake go on."""
+        if request.path.partition("?")[0] == "/readyz":
+            if self._database_answers and not self.draining:
+                return socket.respond(HTTPStatus.OK, "ok\n")
+            return socket.respond(HTTPStatus.SERVICE_UNAVAILABLE, "not ready\n")
+        credentials = credentials_in(request.headers)
+        try:
+            side = credentials and await self._records.read(
+                lambda db: side_of(db, self._settings, *credentials)
+            )
+        except SQLAlchemyError:
+            return _refusal(socket, "database", 503, "The arena is unavailable. Try again.")
+        if side is None:
+            return _refusal(socket, "ticket", 401, "This is not a ticket of any session.")
+        if side.state is not SessionState.OPEN:
+            return _refusal(socket, "closed", 403, _closed_notice(side.state))
+        if self.draining and side.session_id not in self._sessions:
+            return _refusal(socket, "draining", 503, "This relay is shutting down. Try again.")
+        self._admitted[socket] = side
+        return None
+
+    async def carry(self, socket: ServerConnection) -> None:
+        side = self._admitted.pop(socket)
+        structlog.contextvars.bind_contextvars(trace_id=new_trace_id(), session_id=side.session_id)
+        served = self._sessions.setdefault(side.session_id, _Served())
+        # One rollout a ticket, or an evaluator could swamp a policy into forfeiting.
+        earlier = [link for link in served.links if link.side.label == side.label]
+        for link in earlier:
+            link.end("A newer connection has taken this ticket over.")
+        for link in earlier[: 1 - MAX_SOCKETS_PER_TICKET]:
+            link.socket.transport.abort()
+        link, task = Link(socket, side, self._rollouts), asyncio.current_task()
+        assert task is not None
+        served.labels.add(side.label)
+        served.links.append(link)
+        self._tasks.add(task)
+        try:
+            with metrics.CONNECTIONS.track_inprogress():
+                await link.run()
+        finally:
+            served.links.remove(link)
+            self._tasks.discard(task)
+
+    async def follow_sessions(self) -> None:
+        ids = list(self._sessions)
+        try:
+            states = await self._records.read(lambda db: states_of(db, ids))
+        except SQLAlchemyError:
+            self._database_answers = False
+            raise
+        self._database_answers = True
+        for session_id, state in states.items():
+            served = self._sessions[session_id]
+            served.state = state
+            if state is not SessionState.OPEN:
+                for link in served.links:
+                    link.end(_closed_notice(state))
+                if not served.links:
+                    del self._sessions[session_id]
+
+    def cut_off(self) -> None:
+        """Cancelled, a link records no failure of its policy."""
+        for task in self._tasks:
+            task.cancel()
+
+    def _links(self) -> Iterator[Link]:
+        return (link for served in self._sessions.values() for link in served.links)
+
+
+def _closed_notice(state: SessionState) -> str:
+    return f"This session is over ({state}). Start a new one."
+
+
+def _refusal(socket: ServerConnection, reason: str, status: int, text: str) -> Response:
+    metrics.REFUSALS.labels(reason).inc()
+    response = socket.respond(status, f"{text}\n")
+    if status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = 'Basic realm="relay"'
+    return response

@@ -1,0 +1,239 @@
+"""One evaluator's socket, and the connection to a policy behind it.
+
+Nothing passes through as it came: each message is decoded, checked and built anew.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+
+from robot_arena.relay import metrics
+from robot_arena.relay.rollouts import Failure, RolloutLog, Tally
+from robot_arena.relay.tickets import Side
+from robot_arena.relay.upstream import PolicyConnection, PolicyFailure
+from robot_arena.wire.codec import RESET_REPLY, WireError, pack, unpack
+from robot_arena.wire.safety import MalformedObservation, checked_observation
+
+ARENA_TROUBLE = "The arena cannot carry this rollout just now. Try again, or tell the operator."
+# A server may take one client at a time, and the official client keeps its sockets until it exits.
+IDLE_SECONDS = 120.0
+RECONNECT_SECONDS = 0.5
+
+_Result = TypeVar("_Result")
+
+log = structlog.get_logger()
+
+
+class _Ended(Exception):
+    """The link carries no more inferences. The text is for the evaluator."""
+
+
+class _ConfigChanged(PolicyFailure):
+    pass
+
+
+class Link:
+    def __init__(self, socket: ServerConnection, side: Side, rollouts: RolloutLog) -> None:
+        self.socket, self.side = socket, side
+        self._rollouts = rollouts
+        self._config = side.checked_config
+        self._policy: PolicyConnection | None = None
+        self._notice = _failure_notice(side) if side.failed else None
+        self._waiting: asyncio.Timeout | None = None
+        self._needs_reset = False
+        # Whether this link has committed an inference, and one with another prompt.
+        self._recorded = self._mismatch_recorded = False
+
+    @property
+    def holds_policy(self) -> bool:
+        return self._policy is not None and self._policy.is_open
+
+    def end(self, notice: str) -> None:
+        """Let go of the policy and refuse inferences. The socket stays, for the sake of `reset`."""
+        self._notice = self._notice or notice
+        if self._waiting and self._policy and not self._waiting.expired():
+            self._waiting.reschedule(0)
+
+    async def run(self) -> None:
+        try:
+            with contextlib.suppress(ConnectionClosed):
+                await self.socket.send(await self._greeting())
+                while True:
+                    await self._answer(await self._next_frame())
+            await self._release()
+        finally:
+            self._drop()
+
+    async def _greeting(self) -> bytes | str:
+        # After a failure the greeting is still a configuration: the official client can show a
+        # notice only in answer to an inference.
+        try:
+            await self._with_one_reconnection(self._connected, None)
+        except _Ended as notice:
+            if self._config is None:
+                return str(notice)
+        assert self._config is not None
+        return pack(self._config.model_dump())
+
+    async def _next_frame(self) -> bytes | str:
+        if self._policy:
+            patience = 0 if self._notice else IDLE_SECONDS
+            try:
+                async with asyncio.timeout(patience) as self._waiting:
+                    return await self.socket.recv()
+            except TimeoutError:
+                pass
+            finally:
+                self._waiting = None
+            await self._release()
+        return await self.socket.recv()
+
+    async def _answer(self, frame: bytes | str) -> None:
+        received = time.perf_counter()
+        self._rollouts.note(Tally(self.side))
+        try:
+            message = unpack(frame)
+            if _endpoint(message) == "reset":
+                await self.socket.send(RESET_REPLY)
+                await self._release()
+                return
+            reply, latency = await self._infer(message)
+        except WireError as error:
+            metrics.REFUSALS.labels("observation").inc()
+            await self.socket.send(f"The observation was refused: {error}")
+        except _Ended as notice:
+            await self.socket.send(str(notice))
+        else:
+            await self.socket.send(reply)
+            metrics.INFERENCE_SECONDS.observe(latency)
+            metrics.OVERHEAD_SECONDS.observe(time.perf_counter() - received - latency)
+
+    async def _infer(self, message: Mapping[Any, Any]) -> tuple[bytes, float]:
+        if self._notice or self._config is None:
+            raise _Ended(self._notice or ARENA_TROUBLE)
+        observation = checked_observation(
+            {**message, "session_id": self.side.alias}, self._config, self.side.server.platform
+        )
+        tally = Tally(self.side)
+        tally.prompt_matched = _words(observation["prompt"]) == _words(self.side.instruction)
+        if tally.prompt_matched:
+            observation["prompt"] = self.side.instruction
+
+        async def ask() -> bytes:
+            policy = await self._connected()
+            tally.observed = self._needs_reset = True
+            return pack({"actions": await policy.infer(observation)})
+
+        started = time.perf_counter()
+        reply = await self._with_one_reconnection(ask, tally)
+        tally.inferences, tally.latency_seconds = 1, time.perf_counter() - started
+        await self._record(tally)
+        return reply, tally.latency_seconds
+
+    async def _record(self, tally: Tally) -> None:
+        """Whatever bears on the verdict is committed before the evaluator has the actions."""
+        if self._recorded and (tally.prompt_matched or self._mismatch_recorded):
+            self._rollouts.note(tally)
+            return
+        try:
+            await self._rollouts.commit(tally)
+        except SQLAlchemyError as error:
+            # The policy has seen this prompt, whether or not its actions are used.
+            self._rollouts.note(
+                Tally(self.side, observed=True, prompt_matched=tally.prompt_matched)
+            )
+            raise _arena_trouble(error) from error
+        self._recorded = True
+        self._mismatch_recorded |= not tally.prompt_matched
+
+    async def _with_one_reconnection(
+        self, attempt: Callable[[], Awaitable[_Result]], tally: Tally | None
+    ) -> _Result:
+        failures: list[PolicyFailure] = []
+        while not self._notice:
+            try:
+                return await attempt()
+            except OSError as error:
+                raise _arena_trouble(error) from error
+            except PolicyFailure as failure:
+                failures.append(failure)
+            self._drop()
+            if len(failures) == 1:
+                metrics.RECONNECTIONS.inc()
+                await asyncio.sleep(RECONNECT_SECONDS)
+            elif not self._notice:
+                await self._fail(*failures, tally=tally)
+        raise _Ended(self._notice)
+
+    async def _fail(self, *failures: PolicyFailure, tally: Tally | None) -> None:
+        first, second = map(str, failures)
+        failure = Failure(
+            error=first if first == second else f"{first}\n\nAfter reconnecting: {second}",
+            config_changed=isinstance(failures[-1], _ConfigChanged),
+            # The same ticket on another replica may be what keeps the server from answering.
+            excused=tally is None and failures[-1].timed_out,
+        )
+        try:
+            await self._rollouts.fail(tally or Tally(self.side), failure)
+        except SQLAlchemyError as error:
+            # With the database out of reach too, it may be the relay's own network that is down.
+            raise _arena_trouble(error) from error
+        metrics.FAILURES.inc()
+        log.warning("policy failed", policy_id=self.side.policy_id)
+        self._notice = _failure_notice(self.side)
+
+    async def _connected(self) -> PolicyConnection:
+        # A server may close an idle connection, which does not use up its one reconnection.
+        if self._policy is None or not self._policy.is_open:
+            self._drop()
+            self._policy = await self.side.server.connect()
+            self._config = self._config or self._policy.config
+            if self._policy.config != self._config:
+                raise _ConfigChanged("the configuration is not the one that passed the check")
+        return self._policy
+
+    async def _release(self) -> None:
+        """Leave the policy reset for its next rollout. A failure now costs it nothing."""
+        if self._policy:
+            if self._needs_reset:
+                with contextlib.suppress(PolicyFailure):
+                    await self._policy.reset(self.side.alias)
+            await self._policy.close()
+        self._policy, self._needs_reset = None, False
+
+    def _drop(self) -> None:
+        if self._policy:
+            self._policy.abort()
+        self._policy = None
+
+
+def _endpoint(message: object) -> str:
+    if not isinstance(message, Mapping):
+        raise MalformedObservation("a message must be a map")
+    endpoint = message.get("endpoint", "infer")
+    if not isinstance(endpoint, str) or endpoint not in ("infer", "reset"):
+        raise MalformedObservation("endpoint must be 'infer' or 'reset'")
+    return endpoint
+
+
+def _words(text: str) -> list[str]:
+    return text.casefold().split()
+
+
+def _failure_notice(side: Side) -> str:
+    return (
+        f"Policy {side.label} failed, which ends this session. "
+        "It is not held against you: start a new one."
+    )
+
+
+def _arena_trouble(error: Exception) -> _Ended:
+    log.error("rollout interrupted by the arena", error=type(error).__name__)
+    return _Ended(ARENA_TROUBLE)

@@ -1,0 +1,61 @@
+"""The database, from the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from contextvars import copy_context
+from typing import TypeVar
+
+from robot_arena.core.database import Database, Transaction
+from robot_arena.core.settings import Settings
+from robot_arena.core.settings.relay import parse_networks
+from robot_arena.core.tables.broker import Policy
+from robot_arena.relay.upstream import PolicyServer
+from robot_arena.wire.config import PolicyConfig
+
+_Result = TypeVar("_Result")
+
+
+class Records:
+    """Runs each transaction on a thread. Writers that wait for a lock do not hold up readers."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._readers = ThreadPoolExecutor(4, "reader")
+        self._writers = ThreadPoolExecutor(4, "writer")
+
+    async def read(self, work: Callable[[Transaction], _Result]) -> _Result:
+        return await _run(self._readers, self._database.read, work)
+
+    async def write(self, work: Callable[[Transaction], _Result]) -> _Result:
+        return await _run(self._writers, self._database.write, work)
+
+    def close(self) -> None:
+        for threads in (self._readers, self._writers):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+def server_of(policy: Policy, settings: Settings) -> PolicyServer:
+    stated = policy.openpi_config
+    return PolicyServer(
+        url=policy.url or "",
+        authorization=policy.authorization,
+        openpi_config=PolicyConfig.model_validate(stated) if stated else None,
+        platform=policy.platform,
+        networks=parse_networks(settings.policy_networks),
+        connect_seconds=settings.policy_connect_seconds,
+        reply_seconds=settings.policy_reply_seconds,
+    )
+
+
+async def _run(
+    threads: ThreadPoolExecutor,
+    begin: Callable[[], AbstractContextManager[Transaction]],
+    work: Callable[[Transaction], _Result],
+) -> _Result:
+    def transact() -> _Result:
+        with begin() as db:
+            return work(db)
+
+    return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, transact)

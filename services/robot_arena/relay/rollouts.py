@@ -1,0 +1,121 @@
+"""Writing down what the relay sees of rollouts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from robot_arena.core.clock import now
+from robot_arena.core.database import Transaction, lock
+from robot_arena.core.events import RolloutFailed
+from robot_arena.core.outbox import announce
+from robot_arena.core.tables.broker import Session
+from robot_arena.core.tables.relay import Rollout
+from robot_arena.relay.records import Records
+from robot_arena.relay.schedule import ask_for_check
+from robot_arena.relay.tickets import Side
+from robot_arena.wire.api.sessions import SessionState
+
+# Five times an official episode at one action a chunk. A policy need not outlast more.
+_FAIR_INFERENCES = 2000
+
+
+@dataclass
+class Tally:
+    """What happened on one side since it was last written."""
+
+    side: Side
+    inferences: int = 0
+    latency_seconds: float = 0.0
+    observed: bool = False
+    prompt_matched: bool = True
+    active_at: datetime = field(default_factory=now)
+
+    def add_to(self, total: "Tally | Rollout") -> None:
+        total.inferences += self.inferences
+        total.latency_seconds += self.latency_seconds
+        total.observed |= self.observed
+        total.prompt_matched &= self.prompt_matched
+        total.active_at = max(total.active_at, self.active_at)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    error: str
+    config_changed: bool
+    # The evaluator may have brought it about.
+    excused: bool
+
+
+class RolloutLog:
+    """Batches what can wait, so that an inference does not wait for the database."""
+
+    def __init__(self, records: Records) -> None:
+        self._records = records
+        self._waiting: dict[tuple[int, str], Tally] = {}
+
+    def note(self, tally: Tally) -> None:
+        key = (tally.side.session_id, tally.side.label)
+        tally.add_to(self._waiting.setdefault(key, Tally(tally.side)))
+
+    async def commit(self, tally: Tally) -> None:
+        await self._records.write(lambda db: _add(db, tally))
+
+    async def fail(self, tally: Tally, failure: Failure) -> None:
+        await self._records.write(lambda db: _fail(db, tally, failure))
+
+    async def flush(self) -> None:
+        # In order, so that two replicas cannot deadlock.
+        batch, self._waiting = [tally for _, tally in sorted(self._waiting.items())], {}
+        if not batch:
+            return
+        try:
+            await self._records.write(lambda db: _add_all(db, batch))
+        except Exception:
+            for tally in batch:
+                self.note(tally)
+            raise
+
+
+def _add_all(db: Transaction, batch: Iterable[Tally]) -> None:
+    for tally in batch:
+        _add(db, tally)
+
+
+def _add(db: Transaction, tally: Tally) -> None:
+    rollout = _locked(db, tally.side)
+    if rollout is None and not tally.observed:
+        return
+    rollout = rollout or _begin(db, tally.side)
+    settled = rollout.observed
+    tally.add_to(rollout)
+    if rollout.failed_at:
+        # A late batch does not turn an excused failure into a forfeit.
+        rollout.observed = settled
+
+
+def _fail(db: Transaction, tally: Tally, failure: Failure) -> None:
+    side = tally.side
+    rollout = _locked(db, side)
+    over = db.get_one(Session, side.session_id).state != SessionState.OPEN
+    if over or (rollout and rollout.failed_at):
+        return
+    rollout = rollout or _begin(db, side)
+    tally.add_to(rollout)
+    rollout.failed_at, rollout.error = now(), failure.error
+    if failure.excused or not rollout.prompt_matched or rollout.inferences > _FAIR_INFERENCES:
+        rollout.observed = False
+    announce(db, RolloutFailed(side.session_id, side.label))
+    ask_for_check(db, side.policy_id, config_changed=failure.config_changed)
+
+
+def _locked(db: Transaction, side: Side) -> Rollout | None:
+    lock(db, f"rollout {side.session_id} {side.label}")
+    return db.get(Rollout, (side.session_id, side.label))
+
+
+def _begin(db: Transaction, side: Side) -> Rollout:
+    db.add(
+        rollout := Rollout(session_id=side.session_id, label=side.label, policy_id=side.policy_id)
+    )
+    db.flush()
+    return rollout

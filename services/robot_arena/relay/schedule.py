@@ -1,0 +1,191 @@
+"""Which policies are due for a check, shared between replicas, and what the checks found."""
+
+import uuid
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, Select, and_, delete, exists, or_, select, update
+
+from robot_arena.core.clock import now
+from robot_arena.core.database import Transaction, lock
+from robot_arena.core.events import PolicyChecked
+from robot_arena.core.outbox import announce
+from robot_arena.core.settings import Settings
+from robot_arena.core.tables.broker import Policy, Session
+from robot_arena.core.tables.relay import CheckSchedule, PolicyHealth, PolicyUse
+from robot_arena.relay.format_check import Findings
+from robot_arena.relay.records import server_of
+from robot_arena.relay.upstream import PolicyServer
+from robot_arena.wire.api.policies import PolicyStatus
+from robot_arena.wire.api.sessions import SessionState
+from robot_arena.wire.config import PolicyConfig
+
+LEASE = timedelta(seconds=15)
+CONFIG_CHANGED = "the server's declared configuration changed, so it is being checked again"
+
+_LOCK = "policy-checks"
+_SOONEST_RETRY_SECONDS = 2
+# A format check runs the model, so a server that keeps failing one is tried less often.
+_FORMAT_RETRY_INTERVALS = 20
+# A check waits for other rollouts to end. After this many failures no new ones are drawn.
+_MAX_UNCHECKED_FAILURES = 3
+
+_REGISTERED = and_(
+    Policy.url.is_not(None), Policy.status.not_in([PolicyStatus.RETIRED, PolicyStatus.INACTIVE])
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    policy_id: int
+    claim: str
+    server: PolicyServer
+    # The format check, not just a handshake.
+    thorough: bool
+
+
+def any_due(db: Transaction, in_use: Collection[int]) -> bool:
+    return db.scalar(_due(in_use).with_only_columns(Policy.id).limit(1)) is not None
+
+
+def claim_due(
+    db: Transaction, settings: Settings, in_use: Collection[int], limit: int
+) -> list[Check]:
+    lock(db, _LOCK)
+    checks = []
+    for policy, schedule, health in db.execute(_due(in_use).limit(limit)).all():
+        if schedule is None:
+            db.add(schedule := CheckSchedule(policy_id=policy.id, failures=0))
+        if schedule.revision != policy.revision:
+            schedule.revision, schedule.changed_at = policy.revision, now()
+        schedule.claim, schedule.due_at = uuid.uuid4().hex, now() + LEASE
+        passed = health is not None and health.format_ok and health.revision == policy.revision
+        thorough = schedule.failures > 0 or not passed
+        checks.append(Check(policy.id, schedule.claim, server_of(policy, settings), thorough))
+    return checks
+
+
+def renew_leases(
+    db: Transaction, replica: str, in_use: Collection[int], claims: Collection[str]
+) -> None:
+    """Tell the other replicas which policies this one is using, and which it is checking."""
+    lock(db, _LOCK)
+    until = now() + LEASE
+    db.execute(delete(PolicyUse).where(or_(PolicyUse.replica == replica, PolicyUse.until < now())))
+    db.add_all(PolicyUse(policy_id=used, replica=replica, until=until) for used in in_use)
+    db.execute(update(CheckSchedule).where(CheckSchedule.claim.in_(claims)).values(due_at=until))
+
+
+def give_up_leases(db: Transaction, replica: str, claims: Collection[str]) -> None:
+    renew_leases(db, replica, (), ())
+    unfinished = update(CheckSchedule).where(CheckSchedule.claim.in_(claims))
+    db.execute(unfinished.values(due_at=now(), claim=None))
+
+
+def record_findings(db: Transaction, settings: Settings, check: Check, findings: Findings) -> None:
+    lock(db, _LOCK)
+    schedule = db.get_one(CheckSchedule, check.policy_id)
+    if schedule.claim != check.claim:
+        return
+    schedule.claim = None
+    if findings.timed_out and _may_be_busy(db, check.policy_id):
+        schedule.due_at = now() + timedelta(seconds=_SOONEST_RETRY_SECONDS)
+        return
+    health = db.get(PolicyHealth, check.policy_id) or PolicyHealth(policy_id=check.policy_id)
+    before = (health.healthy, health.format_ok)
+    health.healthy, health.error, health.checked_at = findings.reachable, findings.error, now()
+    health.revision = schedule.revision
+    outdated = not check.thorough and findings.reachable and findings.config != checked(health)
+    if check.thorough:
+        _record_format(health, findings)
+    elif outdated:
+        health.format_ok, health.error = False, CONFIG_CHANGED
+    db.add(health)
+    if changed := before != (health.healthy, health.format_ok):
+        schedule.changed_at = now()
+    if changed or check.thorough:
+        announce(db, PolicyChecked(check.policy_id, after_failure=schedule.failures > 0))
+    schedule.failures = 0
+    schedule.due_at = now() if outdated else now() + _pause(settings, schedule, health)
+
+
+def ask_for_check(db: Transaction, policy_id: int, *, config_changed: bool) -> None:
+    """After a failure in a session. It takes the place of any check that is under way."""
+    lock(db, _LOCK)
+    schedule, health = db.get(CheckSchedule, policy_id), db.get(PolicyHealth, policy_id)
+    if schedule is None:
+        db.add(schedule := CheckSchedule(policy_id=policy_id, revision=0, failures=0))
+    schedule.failures += 1
+    schedule.claim, schedule.due_at = None, now()
+    if health and (config_changed or schedule.failures >= _MAX_UNCHECKED_FAILURES):
+        health.format_ok = False
+        health.error = CONFIG_CHANGED if config_changed else "it keeps failing in sessions"
+        announce(db, PolicyChecked(policy_id))
+
+
+def checked(health: PolicyHealth | None) -> PolicyConfig | None:
+    """The configuration that last passed the format check."""
+    return PolicyConfig.model_validate(health.config) if health and health.config else None
+
+
+def count_servers(db: Transaction) -> dict[str, int]:
+    current = and_(PolicyHealth.policy_id == Policy.id, PolicyHealth.revision == Policy.revision)
+    found = Counter(
+        db.execute(
+            select(PolicyHealth.healthy, PolicyHealth.format_ok)
+            .select_from(Policy)
+            .outerjoin(PolicyHealth, current)
+            .where(_REGISTERED)
+        ).tuples()
+    )
+    sound, malformed = found[True, True], found[True, False]
+    down = found[False, True] + found[False, False]
+    unchecked = found.total() - sound - malformed - down
+    return {"sound": sound, "malformed": malformed, "down": down, "unchecked": unchecked}
+
+
+def _due(in_use: Collection[int]) -> Select[Policy, CheckSchedule, PolicyHealth]:
+    revised = or_(CheckSchedule.revision.is_(None), CheckSchedule.revision != Policy.revision)
+    return (
+        select(Policy, CheckSchedule, PolicyHealth)
+        .outerjoin_from(Policy, CheckSchedule)
+        .outerjoin_from(Policy, PolicyHealth)
+        .where(_REGISTERED, or_(revised, CheckSchedule.due_at <= now()))
+        .where(Policy.id.not_in(in_use), ~_relayed(Policy.id.expression))
+        .order_by(revised.desc(), CheckSchedule.failures.desc(), CheckSchedule.due_at)
+    )
+
+
+def _relayed(policy_id: int | ColumnElement[int]) -> ColumnElement[bool]:
+    return exists().where(PolicyUse.policy_id == policy_id, PolicyUse.until > now())
+
+
+def _may_be_busy(db: Transaction, policy_id: int) -> bool:
+    # The relay cannot see a rollout whose evaluator was given the direct address.
+    direct = exists().where(
+        Session.state == SessionState.OPEN,
+        Session.ticket_a.is_(None),
+        or_(Session.policy_a_id == policy_id, Session.policy_b_id == policy_id),
+    )
+    return bool(db.scalar(select(or_(_relayed(policy_id), direct))))
+
+
+def _record_format(health: PolicyHealth, findings: Findings) -> None:
+    health.format_ok = findings.error is None
+    health.steps = [step.model_dump() for step in findings.steps]
+    if health.format_ok and (config := findings.config):
+        health.config = config.model_dump(mode="json")
+        health.external_cameras = config.n_external_cameras
+        health.wrist_camera = config.needs_wrist_camera
+        health.stereo_cameras = config.needs_stereo_camera
+
+
+def _pause(settings: Settings, schedule: CheckSchedule, health: PolicyHealth) -> timedelta:
+    usual = settings.policy_check_seconds
+    if health.healthy and health.format_ok:
+        return timedelta(seconds=usual)
+    longest = usual * _FORMAT_RETRY_INTERVALS if health.healthy else usual
+    troubled_for = (now() - schedule.changed_at).total_seconds()
+    return timedelta(seconds=min(max(troubled_for / 2, _SOONEST_RETRY_SECONDS), longest))

@@ -1,0 +1,78 @@
+"""What a ticket is good for."""
+
+import hmac
+import re
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from websockets.datastructures import Headers
+from websockets.exceptions import InvalidHeader
+from websockets.headers import parse_authorization_basic
+
+from robot_arena.core.database import Transaction
+from robot_arena.core.secrets import digest, session_of_ticket
+from robot_arena.core.settings import Settings
+from robot_arena.core.tables.broker import Policy, Session
+from robot_arena.core.tables.relay import PolicyHealth, Rollout
+from robot_arena.relay.records import server_of
+from robot_arena.relay.schedule import checked
+from robot_arena.relay.upstream import PolicyServer
+from robot_arena.wire.api.sessions import SessionState
+from robot_arena.wire.config import PolicyConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """One side of a session, as it stood when its ticket was shown."""
+
+    session_id: int
+    label: str
+    state: SessionState
+    instruction: str
+    policy_id: int
+    server: PolicyServer
+    checked_config: PolicyConfig | None
+    failed: bool
+    # The session id that the policy is told: the same on every replica, and leading nowhere.
+    alias: str
+
+
+def credentials_in(headers: Headers) -> tuple[str, str] | None:
+    """The label and the ticket."""
+    try:
+        label, ticket = parse_authorization_basic(headers["Authorization"])
+    except (LookupError, InvalidHeader, ValueError):
+        return None
+    return (label, ticket) if label in ("A", "B") and re.fullmatch(r"[!-~]+", ticket) else None
+
+
+def side_of(db: Transaction, settings: Settings, label: str, ticket: str) -> Side | None:
+    session = db.scalar(select(Session).filter_by(public_id=session_of_ticket(ticket)))
+    if session is None:
+        return None
+    expected, policy_id = (
+        (session.ticket_a, session.policy_a_id)
+        if label == "A"
+        else (session.ticket_b, session.policy_b_id)
+    )
+    if not hmac.compare_digest(expected or "", digest(ticket)):
+        return None
+    rollout = db.get(Rollout, (session.id, label))
+    return Side(
+        session_id=session.id,
+        label=label,
+        state=SessionState(session.state),
+        instruction=session.instruction,
+        policy_id=policy_id,
+        server=server_of(db.get_one(Policy, policy_id), settings),
+        checked_config=checked(db.get(PolicyHealth, policy_id)),
+        failed=bool(rollout and rollout.failed_at),
+        alias=str(uuid.UUID(digest(f"alias {ticket}")[:32], version=4)),
+    )
+
+
+def states_of(db: Transaction, session_ids: Collection[int]) -> dict[int, SessionState]:
+    rows = db.execute(select(Session.id, Session.state).where(Session.id.in_(session_ids)))
+    return {session_id: SessionState(state) for session_id, state in rows}

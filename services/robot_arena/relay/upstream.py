@@ -1,0 +1,160 @@
+"""Talking to a policy server, whether of the official kind or plain openpi."""
+
+import asyncio
+import contextlib
+import errno
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.protocol import State
+
+from robot_arena.relay.addresses import Networks
+from robot_arena.relay.dialling import dial
+from robot_arena.wire.codec import RESET_REPLY, WireError, pack, unpack
+from robot_arena.wire.config import PolicyConfig
+from robot_arena.wire.safety import MalformedConfig, checked_actions, checked_config
+
+MAX_ERROR_LENGTH = 8000
+
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+
+
+class PolicyFailure(Exception):
+    """The server's fault. The text is for its owner only, and `__cause__` tells the kind."""
+
+    @property
+    def timed_out(self) -> bool:
+        return isinstance(self.__cause__, TimeoutError)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyServer:
+    """How to reach a policy, and how long to wait for it."""
+
+    url: str = field(repr=False)
+    authorization: str | None = field(repr=False)
+    openpi_config: PolicyConfig | None
+    platform: str
+    networks: Networks
+    connect_seconds: float
+    reply_seconds: float
+
+    async def connect(self) -> "PolicyConnection":
+        async with self.blamed("handshake", self.connect_seconds):
+            socket = await dial(self.url, self.authorization, self.networks)
+            try:
+                return PolicyConnection(self, socket, self._config(await socket.recv()))
+            except BaseException:
+                socket.transport.abort()
+                raise
+
+    @contextlib.asynccontextmanager
+    async def blamed(self, step: str, seconds: float) -> AsyncIterator[None]:
+        """Turn whatever the server can make go wrong into a PolicyFailure."""
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except (OSError, WebSocketException, ValueError) as error:
+            if isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES:
+                raise
+            raise PolicyFailure(self._fit_to_show(_explained(error, step, seconds))) from error
+
+    def _config(self, greeting: str | bytes) -> PolicyConfig:
+        if self.openpi_config is None:
+            return checked_config(unpack(greeting))
+        stated, declared = self.openpi_config.action_space, _declared_action_space(greeting)
+        if declared not in (None, stated):
+            raise MalformedConfig(
+                f"the server declares {declared} but the stated configuration says {stated}"
+            )
+        return self.openpi_config
+
+    def _fit_to_show(self, text: str) -> str:
+        # A traceback can quote the request's headers.
+        if self.authorization:
+            text = text.replace(self.authorization.split()[-1], "[token]")
+        if len(text) > MAX_ERROR_LENGTH:
+            text = f"{text[: MAX_ERROR_LENGTH // 4]}\n…\n{text[-MAX_ERROR_LENGTH * 3 // 4 :]}"
+        return text.replace("\0", "").encode(errors="replace").decode()
+
+
+class PolicyConnection:
+    def __init__(
+        self, server: PolicyServer, socket: ClientConnection, config: PolicyConfig
+    ) -> None:
+        self.config = config
+        self._server, self._socket = server, socket
+        self._plain = server.openpi_config is not None
+
+    @property
+    def is_open(self) -> bool:
+        return self._socket.state is State.OPEN
+
+    async def infer(self, observation: Mapping[str, Any]) -> NDArray[np.float32]:
+        request = pack(observation if self._plain else {**observation, "endpoint": "infer"})
+        async with self._server.blamed("inference", self._server.reply_seconds):
+            reply = await self._ask(request)
+            if isinstance(reply, str):
+                raise WireError(f"the server answered an observation with an error:\n{reply}")
+            return checked_actions(unpack(reply), self.config, self._server.platform)
+
+    async def reset(self, session_id: str) -> None:
+        if self._plain:  # It would take a reset for an observation.
+            return
+        names = {"session_id": session_id} if self.config.needs_session_id else {}
+        async with self._server.blamed("reset", self._server.connect_seconds):
+            reply = await self._ask(pack({"endpoint": "reset", **names}))
+            if reply != RESET_REPLY:
+                got = f":\n{reply}" if isinstance(reply, str) else " a binary frame"
+                raise WireError(f"answer a reset with the text frame '{RESET_REPLY}', not{got}")
+
+    async def close(self) -> None:
+        """With a closing handshake if that is quick, so that the server logs no error."""
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._socket.close(), 1)
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        self._socket.transport.abort()
+
+    async def _ask(self, request: bytes) -> str | bytes:
+        await self._socket.send(request)
+        return await self._socket.recv()
+
+
+def _declared_action_space(greeting: str | bytes) -> str | None:
+    """An openpi server's metadata is free-form, so this is usually nothing."""
+    try:
+        metadata = unpack(greeting)
+        return checked_config({"action_space": metadata["action_space"]}).action_space
+    except (WireError, LookupError, TypeError):
+        return None
+
+
+def _explained(error: Exception, step: str, seconds: float) -> str:
+    match error:
+        case WireError():
+            return str(error)
+        case TimeoutError() if step == "handshake":
+            return (
+                f"no websocket handshake and configuration within {seconds:g} s: check the "
+                "address and the firewall, and that the server speaks first"
+            )
+        case TimeoutError():
+            return f"the {step} got no answer within {seconds:g} s"
+        case ConnectionRefusedError():
+            return "the connection was refused: check the port, and that the server is running"
+        case ConnectionClosed():
+            return f"the connection closed during the {step} ({error})"
+        case InvalidStatus():
+            status = error.response.status_code
+            suspect = "token" if status in (401, 403) else "URL's path, and any proxy in front"
+            return f"the server answered the handshake with HTTP {status}: check the {suspect}"
+    return f"the {step} failed: {str(error) or type(error).__name__}"
