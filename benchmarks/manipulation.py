@@ -108,7 +108,7 @@ def report_attacks(
     scenarios: Iterator[tuple[str, Scenario]], methods: Sequence[str], seeds: int
 ) -> None:
     """Moves are in units of the method's std before the attack: mean size, then mean with sign."""
-    print(f"{'':44}", *(f"{each:>11}" for each in methods), "  all named  any named  honest named")
+    print(f"{'':44}", *(f"{each:>11}" for each in methods), "  all named    noticed  honest named")
     for name, scenario in scenarios:
         moves, counts, before, last = [], [], [], None
         for seed in range(seeds):
@@ -124,7 +124,9 @@ def report_attacks(
             )
             named = accused(run.after)
             hits = named & run.culprits
-            counts.append((hits == run.culprits, bool(hits), bool(named - run.culprits)))
+            noticed = bool(hits) or run.target in named
+            honest = named - run.culprits - {run.target}
+            counts.append((hits == run.culprits, noticed, bool(honest)))
         sizes, means = np.mean(np.abs(moves), axis=0), np.mean(moves, axis=0)
         cells = (f"{size:5.2f} {mean:+5.2f}" for size, mean in zip(sizes, means, strict=True))
         print(f"{name:44}", *cells, *(f"{rate:10.0%}" for rate in np.mean(counts, axis=0)))

@@ -2,6 +2,7 @@
 
 from robot_arena.stats.audit import influence, votes
 from robot_arena.stats.audit.completion import completion_findings
+from robot_arena.stats.audit.crowds import crowds
 from robot_arena.stats.audit.disagreement import disagreeing_progress, disagreeing_votes
 from robot_arena.stats.audit.findings import Audit, Finding
 from robot_arena.stats.audit.sources import Sources
@@ -65,7 +66,7 @@ def _findings(sessions: Sessions, sources: Sources) -> list[Finding]:
     rows, counted = sessions.rows, sessions.having("counted")
     findings = []
     if verdict := disagreeing_votes(rows, counted, sources):
-        findings += verdict.findings
+        findings += verdict.findings + crowds(verdict, sources, rows.policies)
         findings += votes.random_votes(verdict, sources) + votes.side_bias(verdict, sources)
     # False votes come with progress to match, and that is one finding, not two.
     told = {(each.organization, each.evaluator, each.policy) for each in findings}

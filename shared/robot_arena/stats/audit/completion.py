@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from robot_arena.stats.audit.findings import LEVEL, Finding, chance, corrected
 from robot_arena.stats.audit.sources import Sources
-from robot_arena.stats.audit.surprise import TINY, Groups, of_the_rest, surprise, totals
+from robot_arena.stats.audit.surprise import TINY, Floats, Groups, of_the_rest, surprise, totals
 from robot_arena.stats.comparisons import Indices, Sessions
-from robot_arena.stats.counts import Floats, Mask
+from robot_arena.stats.counts import Mask
 
 FINISHED = ("counted", "held", "rejected", "voided")
 DROPPED = ("invalid", "restarted", "abandoned", "expired", "incomplete")
@@ -116,10 +116,12 @@ class _Tables:
                 self.sessions - self.marked,
             )
         ]
-        observed, trials, sampling = counts[0], counts[1], cases.total(variance)
+        # A hypergeometric count is nearest to a binomial one over the smaller of its margins.
+        most = np.minimum(self.marked, self.lost)
+        observed, trials, sampling = counts[0], cases.total(most), cases.total(variance)
         scores = []
         for effect, error in ((np.zeros(len(mean)), np.zeros(len(mean))), *excuses):
-            expected = cases.total(np.clip(mean + variance * effect, 0, self.marked))
+            expected = cases.total(np.clip(mean + variance * effect, 0, most))
             doubt = cases.total(variance**2 * error) + (0.2 * cases.total(variance * effect)) ** 2
             binomial = np.maximum(expected * (1 - expected / np.maximum(trials, TINY)), TINY)
             halved = observed - np.clip(observed - expected, -0.25, 0.25)  # continuity
@@ -170,7 +172,7 @@ class _Selection:
             *self._test(
                 failing, "failing", "in which {} got under half way", "where it got further"
             ),
-            *self._test(drawn, "drawn", "with {}", "without it"),
+            *self._test(drawn, "drawn", "with {}", "without it in the same weeks"),
         ]
         # Dropping one policy's sessions distorts its opponents' too, so only the clearest is named.
         clearest: dict[int, Finding] = {}
@@ -213,8 +215,8 @@ class _Selection:
         for case in np.flatnonzero(p_values < LEVEL).tolist():
             source, policy = int(cases.first[case]), self.policies[cases.second[case]]
             evidence = (
-                f"left unfinished {_part(lost[case], size[case])} {marked.format(policy)}, against"
-                f" {_part(other_lost[case], other_size[case])} {unmarked} in the same weeks"
+                f"did not finish {_part(lost[case], size[case])} {marked.format(policy)}, against"
+                f" {_part(other_lost[case], other_size[case])} {unmarked}"
             )
             finding = self.sources.finding(
                 "selective-completion", source, policy, p_values[case], evidence

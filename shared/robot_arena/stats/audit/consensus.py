@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from robot_arena.stats.audit.surprise import TINY, Groups, medians, of_the_rest, totals
+from robot_arena.stats.audit.surprise import TINY, Floats, Groups, medians, of_the_rest, totals
 from robot_arena.stats.comparisons import Indices
-from robot_arena.stats.counts import Floats, Mask
+from robot_arena.stats.counts import Mask
 
 FULL_SAY = 20
 """The results for a policy that give a lab its whole vote on the median."""
@@ -24,7 +24,7 @@ SET_ASIDE = 2.5
 SHARPNESS = 0.2
 """Labs differ by this much in how large they find the same gap, as their tasks differ."""
 _PRIOR = 0.05
-_SPREAD_PRIOR = 0.7
+_SPREAD_PRIOR = 0.8
 _WINSOR, _WINSORIZED_MEAN = 4.0, 0.9205  # the mean of min(z², 4) for a normal z
 
 
@@ -78,8 +78,8 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
     size = records.total(base)
     say = np.minimum(size, FULL_SAY)
     weights = base * results.on_both_sides((say / np.maximum(size, TINY))[records.of_item])
-    ability = np.zeros(int(policy.max()) + 1)
-    trusted = np.ones(len(records))
+    ability: Floats = np.zeros(int(policy.max()) + 1)
+    trusted: Floats = np.ones(len(records))
     spread = least_spread**2
     for _ in range(2):
         ability = _fit(results, weights, ability)
@@ -120,7 +120,8 @@ def _breadth(records: Groups, kept: Floats) -> Floats:
     size = records.total(kept)
     without = 1 - size / np.maximum(totals(records.first, size)[records.first] / 2, TINY)
     usual = 1 - totals(records.second, size)[records.second] / max(size.sum() / 2, TINY)
-    return np.minimum((without + 0.02) / (0.75 * usual + 0.02), 1) ** 2
+    nearness: Floats = np.minimum((without + 0.02) / (0.75 * usual + 0.02), 1)
+    return nearness**2
 
 
 def _fit(results: Results, weights: Floats, start: Floats) -> Floats:

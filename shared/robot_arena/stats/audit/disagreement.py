@@ -8,11 +8,11 @@ from scipy.special import expit, stdtr
 from robot_arena.stats.audit.consensus import Consensus, Results, find_consensus
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
-from robot_arena.stats.audit.surprise import TINY, Groups, of_the_rest, surprise, totals
+from robot_arena.stats.audit.surprise import TINY, Floats, Groups, of_the_rest, surprise, totals
 from robot_arena.stats.comparisons import Comparisons
-from robot_arena.stats.counts import Floats, Mask
+from robot_arena.stats.counts import Mask
 
-VOTE_SPREAD = 0.15
+VOTE_SPREAD = 0.2
 PROGRESS_SPREAD = 0.08
 """The least that honest labs are taken to differ about a policy, in log-odds. For progress that
 is a gap of 4 points in 100."""
@@ -77,7 +77,7 @@ class _Search:
         return size / sent, usual, z > _LOPSIDED
 
     def run(self) -> Verdict:
-        kept = np.ones(len(self.results.row))
+        kept: Floats = np.ones(len(self.results.row))
         findings: list[Finding] = []
         least_spread = VOTE_SPREAD if self.votes else PROGRESS_SPREAD
         for remaining in range(_ROUNDS, -1, -1):

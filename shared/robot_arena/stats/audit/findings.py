@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from robot_arena.stats.counts import Floats
+from robot_arena.stats.audit.surprise import Floats
 
 LEVEL = 0.05
 """The chance, over all tests together, that an honest arena gets a finding."""
 
 _SHARES = {
-    "votes": 0.44,
+    "votes": 0.34,
     "progress": 0.08,
-    "random-votes": 0.12,
+    "random-votes": 0.22,
     "side-bias": 0.03,
     "contradiction": 0.03,
     "low-completion": 0.04,
@@ -21,8 +21,9 @@ _SHARES = {
     "behind": 0.06,
     "failing": 0.03,
     "policy-failures": 0.03,
-    # These two are outside the sum, since an honest arena does not get as far as running them.
+    # These are outside the sum, since an honest arena does not get as far as running them.
     "lopsided": 1.0,
+    "crowd": 0.5,
     "accomplices": 0.5,
 }
 

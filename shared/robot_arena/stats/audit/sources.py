@@ -65,16 +65,19 @@ class Sources:
         positions = np.concatenate([np.arange(len(rows)), again])
         return positions, np.concatenate([self.lab[rows], self.evaluator[rows[again]]])
 
+    def called(self, source: int) -> str:
+        first, *rest = dict.fromkeys(filter(None, self.names[source]))
+        return f"{first} ({rest[0]})" if rest else first
+
     def finding(
         self, kind: str, source: int, policy: str | None, p_value: float, evidence: str
     ) -> Finding:
         organization, evaluator = self.names[source]
-        who = f"{organization} ({evaluator})" if organization and evaluator else None
         return Finding(
             kind=kind,
             organization=organization,
             evaluator=evaluator,
             policy=policy,
             p_value=float(p_value),
-            message=f"{who or organization or evaluator} {evidence} {chance(p_value)}.",
+            message=f"{self.called(source)} {evidence} {chance(p_value)}.",
         )

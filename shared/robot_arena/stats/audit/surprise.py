@@ -1,14 +1,17 @@
 """How far a count is from what was expected, when honest sources also differ from each other."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logit, rel_entr
 
 from robot_arena.stats.comparisons import Indices
-from robot_arena.stats.counts import Floats
 
 TINY = 1e-9
+
+Floats = NDArray[np.floating[Any]]
 
 
 def surprise(

@@ -6,9 +6,9 @@ from scipy.special import expit, ndtr
 from robot_arena.stats.audit.disagreement import Verdict
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
-from robot_arena.stats.audit.surprise import TINY, medians, surprise, totals
+from robot_arena.stats.audit.surprise import TINY, Floats, medians, surprise, totals
 from robot_arena.stats.comparisons import Comparisons
-from robot_arena.stats.counts import Floats, Mask
+from robot_arena.stats.counts import Mask
 
 LEAST_SHARPNESS = 0.7
 """An honest source may follow the gaps only this sharply, if its tasks tell policies apart less."""
@@ -35,8 +35,7 @@ def random_votes(verdict: Verdict, sources: Sources) -> list[Finding]:
     )
     gap = (consensus.gap[:half] - consensus.gap[half:]) / 2
     gap = (gap * np.maximum(1 - doubt[:half] / (gap**2 + TINY), 0))[item]
-    witnessed = consensus.outvoted[results.records.of_item].reshape(2, -1).all(axis=0)
-    gap *= witnessed[item]
+    gap *= results.on_both_sides(1.0 * consensus.outvoted[results.records.of_item])[item]
     agreed = 1.0 * ((results.score[item] > 0.5) == (gap > 0)) * (gap != 0)
     gap = np.abs(gap)
     chance = expit(LEAST_SHARPNESS * gap)

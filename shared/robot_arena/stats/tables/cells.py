@@ -120,6 +120,16 @@ def clean_text(value: object) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def plain_text(value: object) -> str:
+    """For numbers, dates and keywords, in which full-width characters mean the ordinary ones."""
+    return unicodedata.normalize("NFKC", clean_text(value))
+
+
+def name_key(text: str) -> str:
+    key = unicodedata.normalize("NFKC", text).casefold()
+    return key.rstrip(".") or key
+
+
 def is_missing(text: str) -> bool:
     """For numbers and dates only: `NA` and `null` are good names."""
     return text.casefold() in _NO_VALUE
@@ -128,31 +138,31 @@ def is_missing(text: str) -> bool:
 def merge_names(*columns: Cells) -> tuple[tuple[str, ...], list[Indices], list[str]]:
     """Number the names in `columns`, with -1 for an empty cell, and warn of merged spellings.
 
-    Spellings that differ only in letter case are one name, spelt as it most often is.
+    Spellings that differ only in case, width or a final full stop are one name, the commonest.
     """
     texts = [[clean_text(value) for value in column.values] for column in columns]
     spellings: dict[str, dict[str, int]] = {}
     for column in texts:
         for text in filter(None, column):
-            spellings.setdefault(text.casefold(), {})[text] = 0
+            spellings.setdefault(name_key(text), {})[text] = 0
     mixed = [uses for uses in spellings.values() if len(uses) > 1]
     if mixed:
         for cells, column in zip(columns, texts, strict=True):
             for text, rows in zip(column, np.bincount(cells.codes), strict=True):
                 if text:
-                    spellings[text.casefold()][text] += int(rows)
+                    spellings[name_key(text)][text] += int(rows)
     names = sorted(map(_usual, spellings.values()))
-    place = {name.casefold(): index for index, name in enumerate(names)}
+    place = {name_key(name): index for index, name in enumerate(names)}
     indices = [
-        cells.spread([place.get(text.casefold(), -1) for text in column], np.intp)
+        cells.spread([place.get(name_key(text), -1) for text in column], np.intp)
         for cells, column in zip(columns, texts, strict=True)
     ]
     warnings = []
     if mixed:
         examples = "; ".join(" = ".join(map(quoted, sorted(uses)[:3])) for uses in mixed[:3])
-        warnings.append(f"Names that differ only in letter case were read as one: {examples}.")
+        warnings.append(f"These spellings were read as one name: {examples}.")
     return tuple(names), indices, warnings
 
 
 def _usual(uses: dict[str, int]) -> str:
-    return max(uses, key=lambda text: (uses[text], text))
+    return max(uses, key=lambda text: (uses[text], -len(text), text.isascii(), text))

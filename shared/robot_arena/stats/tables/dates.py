@@ -9,7 +9,7 @@ import pandas as pd
 from dateutil import parser
 from numpy.typing import NDArray
 
-from robot_arena.stats.tables.cells import CellError, Cells, clean_text, is_missing
+from robot_arena.stats.tables.cells import CellError, Cells, is_missing, plain_text
 from robot_arena.stats.tables.options import DEFAULTS, ReadOptions
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(?:\d{4}|\d{2})(?!\d)")
@@ -68,7 +68,7 @@ def _day_first(cells: Cells, options: ReadOptions) -> bool:
 
 
 def _read(value: object, day_first: bool) -> int:
-    text = value.isoformat() if isinstance(value, date) else clean_text(value)
+    text = value.isoformat() if isinstance(value, date) else plain_text(value)
     if is_missing(text):
         return _NOT_A_TIME
     if _NUMBER.fullmatch(text) and len(text.partition(".")[0]) not in (8, 14):
@@ -96,9 +96,10 @@ def _written_time(text: str, day_first: bool) -> datetime:
         raise CellError(f"is not a date with the {order} first, as the column is being read.")
     # dateutil reads UTC+2 as two hours behind, and fills in whatever part of a date is missing.
     text = _ZONE_THEN_OFFSET.sub("", text)
+    swapped = day_first and bool(numeric)
     try:
         one, other = (
-            parser.parse(text, default, dayfirst=day_first and bool(numeric), tzinfos=_offset)
+            parser.parse(text, default=default, dayfirst=swapped, tzinfos=_offset)
             for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
         )
         if one == other:

@@ -35,7 +35,7 @@ def read_frame(
     required: Collection[str] = (),
     options: ReadOptions = DEFAULTS,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, JSON or JSON Lines, gzipped or not, or xlsx, whatever the file is called.
+    """Read CSV, TSV, JSON or JSON Lines, gzipped or not, or xlsx.
 
     The index holds row numbers as a spreadsheet shows them. Cells are as the file has them: text,
     or in JSON and xlsx also numbers and dates; an empty one is "". Known and `required` columns
@@ -174,8 +174,8 @@ def _is_blank(cells: Iterable[Any]) -> bool:
 
 def _is_json(text: str, name: str) -> bool:
     start = "".join(text[:4096].split())
-    named = not {".json", ".jsonl", ".ndjson"}.isdisjoint(Path(name.lower()).suffixes[-2:])
-    return start.startswith(("{", "[") if named else ('{"', "[{", "[]"))
+    named = name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+    return start.startswith(('{"', "[{", "[]")) or (named and bool(start))
 
 
 def _json_rows(text: str, name: str, required: Collection[str]) -> Iterator[Row]:
@@ -202,9 +202,8 @@ def _json_records(text: str, name: str) -> list[tuple[int, Any]]:
     decoder = json.JSONDecoder()
     first_line = 0
     try:
-        stripped = text.strip()
         document, end = decoder.raw_decode(text, len(text) - len(text.lstrip()))
-        if text[end:].strip() or not stripped:
+        if text[end:].strip():
             records = []
             for first_line, line in enumerate(io.StringIO(text, newline=None)):
                 if line.strip():
@@ -222,6 +221,8 @@ def _records_in(document: Any, name: str) -> list[Any]:
     """A list of objects, alone or under one key; an object of columns; or a single row."""
     if isinstance(document, list):
         return document
+    if not isinstance(document, dict):
+        return [document]
     lists = [value for value in document.values() if isinstance(value, list)]
     tables = [value for value in lists if value and isinstance(value[0], dict)]
     if len(tables) == 1 and not any(map(_names_a_policy, document)):

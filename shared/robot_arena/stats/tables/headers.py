@@ -1,6 +1,7 @@
 """The columns that a table can have, and the other names that people give them."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 from robot_arena.stats.comparisons import TableError
@@ -67,4 +68,5 @@ def listed(values: Iterable[object], limit: int = 15) -> str:
 
 
 def _letters(header: object) -> str:
-    return re.sub(r"[\W_]+", "", _PERCENT.sub("", str(header))).casefold()
+    text = unicodedata.normalize("NFKC", str(header))
+    return re.sub(r"[\W_]+", "", _PERCENT.sub("", text)).casefold()

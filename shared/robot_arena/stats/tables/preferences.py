@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robot_arena.stats.comparisons import Indices, TableError
-from robot_arena.stats.tables.cells import Cells, clean_text
+from robot_arena.stats.tables.cells import Cells, clean_text, name_key
 from robot_arena.stats.tables.headers import quoted
 from robot_arena.stats.tables.options import ReadOptions
 
@@ -28,12 +28,12 @@ def read_outcomes(
     options: ReadOptions,
 ) -> NDArray[np.int8]:
     """+1 where A won, -1 where B did, and 0 for a tie or an uncounted row without a verdict."""
-    texts = [clean_text(value).casefold() for value in cells.values]
+    texts = [name_key(clean_text(value)) for value in cells.values]
     codes = _codes(options.preference_codes)
     meanings = [codes.get(_code(text), _word(text)) for text in texts]
     outcome: NDArray[np.int8] = cells.spread(meanings, np.int8)
     # Given codes settle the matter, so a value that is one of them is never a name.
-    place = {name.casefold(): index for index, name in enumerate(policies)}
+    place = {name_key(name): index for index, name in enumerate(policies)}
     names = [-2 if _code(text) in codes else place.get(text, -2) for text in texts]
     if max(names) >= 0:
         named = cells.spread(names, np.intp)
@@ -74,7 +74,7 @@ def _settle(
 def _codes(given: str | None) -> dict[str, int]:
     if given is None:
         return {}
-    codes = [_code(clean_text(part).casefold()) for part in given.split(",")]
+    codes = [_code(name_key(clean_text(part))) for part in given.split(",")]
     if len(codes) not in (2, 3) or len(set(codes)) != len(codes) or "" in codes[:2]:
         raise TableError(
             "--preference-codes takes the different values that mean A, B and a tie, in that"

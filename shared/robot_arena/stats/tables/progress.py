@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from robot_arena.stats.tables.cells import CellError, Cells, clean_text, is_missing
+from robot_arena.stats.tables.cells import CellError, Cells, is_missing, plain_text
 from robot_arena.stats.tables.headers import is_percent
 from robot_arena.stats.tables.options import DEFAULTS, ReadOptions
 
@@ -34,26 +34,34 @@ def parse_progress(
 def read_progress(
     column: Any, name: str, header: object, numbers: "pd.Index[Any]", options: ReadOptions
 ) -> Floats:
-    scale = options.progress_scale or (100.0 if is_percent(header) else None)
+    scale = options.progress_scale
     scores = _plain_numbers(column, scale or 1.0)
     if scores is not None and not ((scores < 0) | (scores > 1)).any():
         return scores
     cells = Cells.of(column, name, numbers)
+    # Under a header with %, a spreadsheet's 80% is still stored as 0.8.
+    if scale is None and is_percent(header) and any(map(_is_above_one, cells.values)):
+        scale = 100.0
     return cells.spread(cells.parsed(lambda value: _fraction(value, scale)), np.float64)
 
 
 def _plain_numbers(column: Any, scale: float) -> Floats | None:
     """Measured scores are all distinct, so numeric columns skip the parsing of each value."""
     if isinstance(column, list | tuple):
-        if not set(map(type, column)) <= {float, type(None)}:
+        if not set(map(type, column)) <= {float, np.float64, type(None)}:
             return None
     elif getattr(getattr(column, "dtype", None), "kind", "O") not in "fiu":
         return None
     return np.asarray(column, dtype=np.float64) / scale
 
 
+def _is_above_one(value: object) -> bool:
+    text = plain_text(value)
+    return bool(re.fullmatch(_NUMBER, text)) and float(text.replace(",", ".")) > 1 + _ROUNDING
+
+
 def _fraction(value: object, scale: float | None) -> float:
-    text = clean_text(value)
+    text = plain_text(value)
     if is_missing(text):
         return np.nan
     if not (score := _SCORE.fullmatch(text)):

@@ -10,7 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from robot_arena.stats.comparisons import Comparisons, Indices, Sessions, TableError
-from robot_arena.stats.tables.cells import CellError, Cells, clean_text, is_null, merge_names
+from robot_arena.stats.tables.cells import (
+    CellError,
+    Cells,
+    clean_text,
+    is_null,
+    merge_names,
+    name_key,
+)
 from robot_arena.stats.tables.dates import read_dates
 from robot_arena.stats.tables.files import read_frame
 from robot_arena.stats.tables.headers import check_columns, column_names
@@ -20,6 +27,7 @@ from robot_arena.stats.tables.progress import read_progress
 
 Table = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Comparisons
 
+_NO_POLICY = "is empty. Name the policy, or remove the row if it holds totals, units or a note."
 REQUIRED = ("policy_a", "policy_b", "preference")
 STATUSES = (
     "counted", "invalid", "restarted", "abandoned", "expired", "policy-failed", "incomplete",
@@ -74,7 +82,7 @@ class _Reader:
         counted = status == (statuses.index("counted") if "counted" in statuses else -1)
         for cells, side in zip(sides, (a, b), strict=True):
             if (empty := counted & (side < 0)).any():
-                cells.refuse(int(np.argmax(empty)), "is empty. Name the policy or remove the row.")
+                cells.refuse(int(np.argmax(empty)), _NO_POLICY)
         if (same := counted & (a == b)).any():
             sides[0].refuse(int(np.argmax(same)), "is compared with itself.")
         preferences = self._cells("preference", self._preference_header())
@@ -135,10 +143,14 @@ class _Reader:
         left_out = dict(zip(statuses, np.bincount(status).tolist(), strict=True))
         left_out.pop("counted", None)
         if left_out:
-            counts = ", ".join(f"{count} {name}" for name, count in left_out.items())
+            counts = ", ".join(f"{count} {name}" for name, count in list(left_out.items())[:15])
             self.warnings.append(
                 f"{sum(left_out.values())} of {len(status)} rows are not ranked, because their"
                 f" status is not counted: {counts}."
+            )
+        if not set(statuses) <= set(STATUSES):
+            self.warnings.append(
+                "Some statuses are not an arena's. If the column means something else, rename it."
             )
         return statuses, status
 
@@ -196,7 +208,7 @@ def _is_empty(cell: Any) -> bool:
 
 
 def _status(value: object) -> str:
-    status = re.sub(r"[\s_]+", "-", clean_text(value).casefold()) or "counted"
+    status = re.sub(r"[\s_]+", "-", name_key(clean_text(value))) or "counted"
     if len(status) > 40 or not status.isprintable():
         raise CellError(f"is not a status, such as {', '.join(STATUSES[:4])}.")
     return status
