@@ -239,6 +239,8 @@ def _create_tables() -> None:
         sa.Column("account_id", INT, nullable=False),
         sa.Column("granted", INT, nullable=False),
         sa.Column("earned", INT, nullable=False),
+        sa.Column("expiring", INT, nullable=False),
+        sa.Column("week", TIME, nullable=True),
         sa.ForeignKeyConstraint(["account_id"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("account_id"),
     )
@@ -255,6 +257,16 @@ def _create_tables() -> None:
         sa.UniqueConstraint("digest"),
     )
     op.create_index(op.f("ix_credentials_account_id"), "credentials", ["account_id"], unique=False)
+    op.create_table(
+        "ledger_weeks",
+        sa.Column("account_id", INT, nullable=False),
+        sa.Column("week", TIME, nullable=False),
+        sa.Column("granted", INT, nullable=False),
+        sa.Column("earned", INT, nullable=False),
+        sa.Column("spent", INT, nullable=False),
+        sa.ForeignKeyConstraint(["account_id"], ["accounts.id"]),
+        sa.PrimaryKeyConstraint("account_id", "week"),
+    )
     op.create_table(
         "operator_log",
         sa.Column("id", INT, nullable=False),
@@ -425,9 +437,9 @@ def _create_tables() -> None:
         sa.Column("id", INT, nullable=False),
         sa.Column("transfer", sa.Text(), nullable=False),
         sa.Column("account_id", INT, nullable=True),
-        sa.Column("pocket", sa.Text(), nullable=False),
         sa.Column("amount", INT, nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("week", TIME, nullable=False),
         sa.Column("session_id", INT, nullable=True),
         sa.Column("created_at", TIME, nullable=False),
         sa.ForeignKeyConstraint(["account_id"], ["accounts.id"]),
@@ -435,13 +447,20 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
-        op.f("ix_ledger_entries_account_id"), "ledger_entries", ["account_id"], unique=False
+        op.f("ix_ledger_entries_account_id_id"),
+        "ledger_entries",
+        ["account_id", "id"],
+        unique=False,
     )
-    op.create_index(
-        op.f("ix_ledger_entries_session_id"), "ledger_entries", ["session_id"], unique=False
-    )
-    op.create_index(
-        op.f("ix_ledger_entries_transfer"), "ledger_entries", ["transfer"], unique=False
+    op.create_table(
+        "ledger_settlements",
+        sa.Column("session_id", INT, nullable=False),
+        sa.Column("week", TIME, nullable=False),
+        sa.Column("reward", INT, nullable=False),
+        sa.Column("price", INT, nullable=False),
+        sa.Column("standing", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"]),
+        sa.PrimaryKeyConstraint("session_id"),
     )
     op.create_table(
         "rollouts",

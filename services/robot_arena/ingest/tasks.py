@@ -1,0 +1,94 @@
+"""The ingest worker."""
+
+import atexit
+import tempfile
+from pathlib import Path
+
+from prometheus_client import Counter, Histogram
+
+from robot_arena.core.database import lock
+from robot_arena.core.delivery import Consumer, Delivery, Postpone
+from robot_arena.core.events import EpisodeUploaded, MediaReady, MediaRejected
+from robot_arena.core.objects import StoreUnavailable
+from robot_arena.core.outbox import announce
+from robot_arena.core.runtime import Runtime
+from robot_arena.core.tables.broker import Upload
+from robot_arena.core.tables.ingest import Media
+from robot_arena.ingest.decoder import Decoder
+from robot_arena.ingest.findings import (
+    FIRST_FRAME,
+    ORIGINAL,
+    STREAMABLE,
+    BrokenVideo,
+    Limits,
+    Summary,
+)
+from robot_arena.wire.api.sessions import FileKind
+
+VIDEOS = Counter("arena_videos_total", "Videos checked.", ["outcome"])
+SECONDS = Histogram(
+    "arena_video_check_seconds",
+    "Time to check a video and make it streamable.",
+    buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300),
+)
+for _outcome in ("remuxed", "transcoded", "broken"):
+    VIDEOS.labels(_outcome)
+
+_decoder = Decoder()
+atexit.register(_decoder.close)
+
+
+def on_upload(event: EpisodeUploaded, delivery: Delivery) -> None:
+    runtime = delivery.runtime
+    with runtime.database.read() as db:
+        upload = db.get_one(Upload, event.upload_id)
+        # A trajectory may be a pickle, so it is never opened.
+        if upload.kind == FileKind.TRAJECTORY or db.get(Media, upload.id):
+            return
+    try:
+        media, outcome = _check(runtime, upload)
+    except StoreUnavailable as error:
+        # An outage says nothing about the video, and must not use up its attempts.
+        raise Postpone(str(error), runtime.settings.event_retry_seconds) from error
+    with delivery.effect() as db:
+        lock(db, f"media {upload.id}")
+        if db.get(Media, upload.id):
+            return
+        db.add(media)
+        announce(db, (MediaRejected if media.error else MediaReady)(event.session_id, upload.id))
+    VIDEOS.labels(outcome).inc()
+
+
+def _check(runtime: Runtime, upload: Upload) -> tuple[Media, str]:
+    # The same on every attempt, so that a second one leaves no stray object.
+    stem = upload.key.removesuffix(".mp4")
+    video_key, frame_key = f"{stem}.{STREAMABLE}", f"{stem}.{FIRST_FRAME}"
+    with tempfile.TemporaryDirectory(prefix="arena-video-") as scratch:
+        try:
+            facts = _prepare(runtime, upload, Path(scratch))._asdict()
+        except BrokenVideo as error:
+            return Media(upload_id=upload.id, error=str(error)), "broken"
+        for key, name in ((video_key, STREAMABLE), (frame_key, FIRST_FRAME)):
+            with Path(scratch, name).open("rb") as file:
+                runtime.objects.put(key, file)
+    outcome = "transcoded" if facts.pop("transcoded") else "remuxed"
+    return Media(upload_id=upload.id, video_key=video_key, frame_key=frame_key, **facts), outcome
+
+
+def _prepare(runtime: Runtime, upload: Upload, folder: Path) -> Summary:
+    settings = runtime.settings
+    if upload.size > settings.video_max_bytes:
+        raise BrokenVideo(f"it holds over {settings.video_max_bytes} bytes")
+    with (folder / ORIGINAL).open("wb") as file:
+        file.writelines(runtime.objects.read(upload.key))
+    limits = Limits(
+        frames=settings.video_max_frames,
+        pixels=settings.video_max_pixels,
+        cpu_seconds=settings.video_cpu_seconds,
+        memory_bytes=settings.video_memory_bytes,
+    )
+    with SECONDS.time():
+        return _decoder.prepare(folder, limits)
+
+
+CONSUMER = Consumer("ingest", {EpisodeUploaded: on_upload})

@@ -1,0 +1,33 @@
+"""Small real videos."""
+
+import io
+from functools import lru_cache
+
+import av
+import numpy as np
+
+
+def pictures(seed, frames=6, width=64, height=48):
+    """Coloured blocks that drift sideways."""
+    blocks = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), dtype=np.uint8)
+    rows, columns = np.arange(height) * 6 // height, np.arange(width) * 8 // width
+    return [np.roll(blocks[rows][:, columns], 2 * n, axis=1) for n in range(frames)]
+
+
+def encode(images, container="mp4", codec="libx264", pixels="yuv420p", rate=10):
+    """Like the official client's, an MP4 has its index at the end."""
+    file = io.BytesIO()
+    with av.open(file, "w", format=container) as output:
+        stream = output.add_stream(codec, rate=rate)
+        stream.height, stream.width = images[0].shape[:2]
+        stream.pix_fmt, stream.codec_context.thread_count = pixels, 1
+        for image in images:
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+        output.mux(stream.encode())
+    return file.getvalue()
+
+
+@lru_cache(maxsize=256)
+def mp4(seed=0, frames=6, width=64, height=48):
+    """An H.264 MP4, different for each seed."""
+    return encode(pictures(seed, frames, width, height))
