@@ -1,6 +1,7 @@
 """`arena export`: an arena's sessions as a table."""
 
 import json
+import shlex
 import shutil
 import sys
 from contextlib import redirect_stdout
@@ -37,7 +38,10 @@ def export(
     ] = None,
 ) -> None:
     """Write the counted sessions as a table, from which `arena rank` reproduces the board."""
-    output = output or (Format.JSON if file and file.suffix.lower() == ".json" else Format.CSV)
+    suffix = file.suffix.lower() if file else ""
+    if suffix in (".gz", ".jsonl", ".tsv", ".xlsx"):
+        raise CommandError(f"the export is CSV or JSON, not {suffix}; name a .csv or .json file")
+    output = output or (Format.JSON if suffix == ".json" else Format.CSV)
     client = connect()
     arena = client.get("/leaderboard/filters", platform=platform)
     query = {"platform": platform, "all": str(uncounted), "format": "json"}
@@ -53,9 +57,12 @@ def export(
             _print(table, output)
     if others := [name for name in arena["platforms"] if name != arena["platform"]]:
         note(f"These are the sessions on {arena['platform']}. Also --platform {', '.join(others)}.")
-    if file and arena["snapshot_id"] and output is not Format.TABLE:
-        flags = f"--method {arena['headline']} --min-comparisons {arena['min_comparisons']}"
-        note(f"Wrote {file}. For the arena's board, give it to `arena rank` with {flags}.")
+    if arena["snapshot_id"] and output is not Format.TABLE:
+        note(
+            f"For the arena's board: arena rank {shlex.quote(str(file or 'FILE'))}"
+            f" --method {arena['headline']} --seed {arena['seed']}"
+            f" --min-comparisons {arena['min_comparisons']}"
+        )
 
 
 def _download(client: ArenaClient, query: dict[str, str], table: TextIO) -> None:

@@ -3,7 +3,7 @@
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import InstrumentedAttribute
@@ -52,7 +52,9 @@ def official_leaderboard(db: Transaction, platform: str) -> api.OfficialLeaderbo
         return api.OfficialLeaderboard(last_updated=None, board=[])
     # Its scores are around 1500, which mean progress is not.
     method = "davidson" if snapshot.headline == "progress" else snapshot.headline
-    board = next(each for each in _published(db, snapshot) if each.method == method)
+    key = question_key(api.BoardQuery(platform=platform, method=method))
+    stored = select(Board.standings).filter_by(question=key, snapshot_id=snapshot.id)
+    board = api.Leaderboard(platform=platform, **db.execute(stored).scalar_one())
     lines = [
         api.OfficialStanding(
             policy=line.policy,
@@ -71,7 +73,8 @@ def filters(db: Transaction, settings: Settings, platform: str) -> api.Filters:
     return api.Filters(
         platforms=[name for name in platforms(db) if present_snapshot(db, name)],
         headline=snapshot.headline if snapshot else settings.ranking_method,
-        methods=list(get_args(api.Method)),
+        methods=list(api.METHODS),
+        seed=snapshot.seed if snapshot else settings.ranking_seed,
         min_comparisons=(snapshot or settings).min_comparisons,
         **_edition(platform, snapshot),
         **((snapshot and snapshot.choices) or {}),

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
 from itertools import chain
 from threading import Semaphore
@@ -12,7 +13,9 @@ from typing import Any
 from flask import Response, current_app
 from sqlalchemy import select
 
+from robot_arena.broker.access import Caller
 from robot_arena.broker.errors import Refusal
+from robot_arena.broker.visibility import without_emails
 from robot_arena.core.boards import (
     CLOSED,
     COMPARISON_ORDER,
@@ -35,7 +38,7 @@ _EXPORTED = (
 )  # fmt: skip
 _SESSION_ID = Session.public_id.label("session_id")
 
-Batches = Iterator[Sequence[Sequence[Any]]]
+Batch = Sequence[Sequence[Any]]
 
 
 def exported_sessions(platform: str, *, uncounted: bool) -> Rows:
@@ -56,41 +59,53 @@ def snapshot_input(snapshot: Snapshot, open_source: bool | None) -> Rows:
     return rows.where(*(is_open if open_source else ~is_open for is_open in sides))
 
 
-def download(runtime: Runtime, rows: Rows, name: str) -> Response:
+def download(runtime: Runtime, rows: Rows, name: str, who: Caller | None) -> Response:
     """As JSON if `name` ends so, and otherwise as CSV."""
+    names, operator = rows.selected_columns.keys(), bool(who and who.operator)
     write, kind = (_json, "application/json") if name.endswith(".json") else (_csv, "text/csv")
-    batches = _batches(runtime, rows)
+    batches = _batches(runtime, rows) if operator else _for_the_public(runtime, rows)
     # The query starts before the reply does, so that an outage still gets its error status.
     first = next(batches, ())
-    reply = Response(write(rows.selected_columns.keys(), chain([first], batches)), mimetype=kind)
+    reply = Response(write(names, chain([first], batches)), mimetype=kind)
     reply.headers["Content-Disposition"] = f"attachment; filename={name}"
     reply.call_on_close(batches.close)
     return reply
 
 
-def _batches(runtime: Runtime, rows: Rows) -> Generator[Sequence[Sequence[Any]], None, None]:
+def _batches(runtime: Runtime, rows: Rows) -> Generator[Batch, None, None]:
+    with (
+        runtime.database.read() as db,
+        db.connection().execute(rows, execution_options={"yield_per": _BATCH}) as result,
+    ):
+        yield from result.partitions(_BATCH)
+
+
+def _for_the_public(runtime: Runtime, rows: Rows) -> Generator[Batch, None, None]:
     # A slow reader holds a thread and a connection, and evaluators need some of each.
     most = max(runtime.settings.broker_threads // 2, 1)
     places: Semaphore = current_app.extensions.setdefault("downloads", Semaphore(most))
     if not places.acquire(blocking=False):
         raise Refusal(429, f"{most} downloads are under way; try again", retry_after=2)
+    prose = [column.name in ("instruction", "feedback") for column in rows.selected_columns]
     try:
-        with (
-            runtime.database.read() as db,
-            db.connection().execute(rows, execution_options={"yield_per": _BATCH}) as result,
-        ):
-            yield from result.partitions(_BATCH)
+        with closing(_batches(runtime, rows)) as batches:
+            for batch in batches:
+                yield [list(map(_withheld, row, prose)) for row in batch]
     finally:
         places.release()
 
 
-def _csv(names: list[str], batches: Batches) -> Iterator[str]:
+def _withheld(cell: Any, is_prose: bool) -> Any:
+    return without_emails(cell) if is_prose and "@" in cell else cell
+
+
+def _csv(names: list[str], batches: Iterator[Batch]) -> Iterator[str]:
     for batch in chain([[names]], batches):
         csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in batch)
         yield text.getvalue()
 
 
-def _json(names: list[str], batches: Batches) -> Iterator[str]:
+def _json(names: list[str], batches: Iterator[Batch]) -> Iterator[str]:
     yield "["
     for number, batch in enumerate(batches):
         objects = (json.dumps(dict(zip(names, row, strict=True)), default=_iso) for row in batch)

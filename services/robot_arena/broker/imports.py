@@ -14,7 +14,7 @@ from robot_arena.broker.operator_log import record
 from robot_arena.broker.organizations import ensure_organization
 from robot_arena.core.clock import now
 from robot_arena.core.database import Transaction, lock
-from robot_arena.core.tables.broker import Account, Episode, Fact, Policy, Session
+from robot_arena.core.tables.broker import SIMULATED, Account, Episode, Fact, Policy, Session
 from robot_arena.wire.api.imports import ImportBatch, ImportedSession, ImportResult, Outcome
 from robot_arena.wire.api.integrity import HoldKind
 from robot_arena.wire.api.policies import PolicyStatus
@@ -25,7 +25,7 @@ Policies = dict[str, Policy]
 
 
 def check_takes_imports(db: Transaction) -> None:
-    if db.get(Fact, "simulated"):
+    if db.get(Fact, SIMULATED):
         raise Refusal(409, "this is a demo arena, whose simulated data never mixes with real data")
 
 

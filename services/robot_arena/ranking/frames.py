@@ -37,8 +37,9 @@ def input_of(database: Database, snapshot: Snapshot) -> pd.DataFrame:
     last = loaded.get(snapshot.platform)
     columns = (getattr(Comparison, name) for name in ("session_id", *FIT_COLUMNS))
     rows = select(*columns).where(seen_by(snapshot))
-    with database.read() as db:
-        if last is None or last.snapshot_id > snapshot.id:
+    with database.read(steady=True) as db:
+        # With a forgotten snapshot go the rows that would say what has ended since.
+        if last is None or last.snapshot_id > snapshot.id or not db.get(Snapshot, last.snapshot_id):
             frame = in_order(read_frame(db, rows))
         else:
             ended = select(Comparison.session_id).where(

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import delete, select, update
 
-from robot_arena.core.boards import ALWAYS_PUBLISHED, present_snapshot
+from robot_arena.core.boards import present_snapshot
 from robot_arena.core.clock import now
 from robot_arena.core.database import Transaction, lock
 from robot_arena.core.events import RankingPublished
@@ -17,7 +17,7 @@ from robot_arena.ranking.fitting import answer
 from robot_arena.ranking.frames import comparisons_of, input_of
 from robot_arena.ranking.inputs import take_snapshots
 from robot_arena.ranking.metrics import REFIT_SECONDS
-from robot_arena.wire.api.boards import BoardQuery
+from robot_arena.wire.api.boards import METHODS, BoardQuery
 
 BOARDS_LOCK = "boards"
 
@@ -32,9 +32,8 @@ def refit(runtime: Runtime, changed: Collection[int] | None) -> None:
 def publish(runtime: Runtime, snapshot: Snapshot) -> None:
     rows = comparisons_of(input_of(runtime.database, snapshot))
     boards = [
-        answer(rows, snapshot, question, ahead=True)
-        for method in dict.fromkeys((snapshot.headline, *ALWAYS_PUBLISHED))
-        for question in [BoardQuery(platform=snapshot.platform, method=method)]
+        answer(rows, snapshot, BoardQuery(platform=snapshot.platform, method=method), ahead=True)
+        for method in METHODS
     ]
     facts = {"comparisons": len(rows or ()), "choices": tallies.choices(rows) if rows else {}}
     breakdowns = tallies.breakdowns(rows) if rows else {}

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, exists, select
 
 from robot_arena.core.boards import platforms, present_snapshot
 from robot_arena.core.clock import now
@@ -10,7 +10,8 @@ from robot_arena.core.database import Transaction, lock
 from robot_arena.core.events import CatalogChanged
 from robot_arena.core.outbox import announce
 from robot_arena.core.runtime import Runtime
-from robot_arena.core.tables.ranking import Board, DryRunAnswer, Snapshot
+from robot_arena.core.settings import Settings
+from robot_arena.core.tables.ranking import Board, Comparison, DryRunAnswer, Snapshot
 from robot_arena.ranking.inputs import is_outdated
 from robot_arena.ranking.publishing import BOARDS_LOCK
 
@@ -34,18 +35,30 @@ def forget_old_boards(runtime: Runtime) -> None:
         stale = ~Board.ahead, Board.created_at < now() - KEEP_STALE
         db.execute(delete(Board).where(*stale, Board.snapshot_id.not_in(present)))
         db.execute(delete(DryRunAnswer).where(DryRunAnswer.created_at < now() - KEEP_DRY_RUNS))
-        _thin_snapshots(db, timedelta(days=runtime.settings.snapshot_days))
+        for platform in platforms(db):
+            _thin_snapshots(db, runtime.settings, platform)
+        seen = exists().where(
+            Snapshot.platform == Comparison.platform,
+            Snapshot.id >= Comparison.added_in,
+            Snapshot.id < Comparison.removed_in,
+        )
+        db.connection().execute(delete(Comparison).where(Comparison.removed_in.is_not(None), ~seen))
 
 
-def _thin_snapshots(db: Transaction, keep: timedelta) -> None:
-    """Of the old, keep the last that each day published, and any later that awaits its fit."""
-    old = select(Snapshot.id, Snapshot.platform, Snapshot.published_at)
-    old = old.where(Snapshot.created_at < now() - keep).order_by(Snapshot.id.desc())
-    days, published, surplus = set(), set(), []
-    for number, platform, at in db.execute(old):
-        if (platform, at.date()) in days if at else platform in published:
+def _thin_snapshots(db: Transaction, settings: Settings, platform: str) -> None:
+    """Keep the latest, each recent day's last, and any that may yet become the present board."""
+    stored = select(Snapshot.id, Snapshot.published_at).filter_by(platform=platform)
+    earliest = now() - timedelta(days=settings.snapshot_days)
+    days, published, surplus = set(), 0, []
+    for number, at in db.execute(stored.order_by(Snapshot.id.desc())):
+        if at is None:
+            wanted = not published
+        else:
+            wanted = published < settings.snapshots_kept or (
+                at > earliest and at.date() not in days
+            )
+            days.add(at.date())
+            published += 1
+        if not wanted:
             surplus.append(number)
-        elif at:
-            days.add((platform, at.date()))
-            published.add(platform)
-    db.execute(delete(Snapshot).where(Snapshot.id.in_(surplus[:_BATCH])))
+    db.execute(delete(Snapshot).where(Snapshot.id.in_(surplus[-_BATCH:])))

@@ -13,7 +13,6 @@ from robot_arena.core.tables.ranking import Comparison, Snapshot
 from robot_arena.core.tables.reports import SceneLabel
 from robot_arena.wire.api.boards import BoardQuery
 
-ALWAYS_PUBLISHED = ("task", "davidson", "progress")
 # All that a fit or an audit reads of a session.
 FIT_COLUMNS = (
     "completed_at", "organization", "evaluator", "category", "policy_a", "policy_b", "preference",

@@ -96,7 +96,7 @@ def _session(
     session = _valid(
         ImportedSession,
         session_id=cells.word(draft.session_id),
-        platform=_platform(cells.word(draft.platform)),
+        platform=cells.word(draft.platform) or DEFAULT_PLATFORM,
         organization=organization,
         evaluator=cells.word(draft.evaluator) or f"unknown at {organization}"[:200],
         instruction=cells.prose(draft.instruction) or None,
@@ -110,10 +110,6 @@ def _session(
         episodes=episodes,
     )
     return Checked(draft.where, session, files), left
-
-
-def _platform(name: str) -> str:
-    return DEFAULT_PLATFORM if name.upper() in ("", DEFAULT_PLATFORM) else name
 
 
 def _episode(draft: DraftEpisode, score: float | Unusable | None) -> ImportedEpisode:

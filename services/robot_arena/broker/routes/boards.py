@@ -45,8 +45,7 @@ def _ask_again(_: boards.Computing) -> tuple[Response, int, dict[str, str]]:
 def get_leaderboard(query: BoardQuery) -> Leaderboard:
     """A board
 
-    The headline, `task`, `davidson` and `progress` are computed ahead. Any other method, and any
-    filter, is computed when first asked for.
+    Every method's board is computed ahead. A filtered one is computed when first asked for.
     """
     return boards.leaderboard(runtime(), query)
 

@@ -5,7 +5,7 @@ from typing import Any
 from flask import Response
 
 from robot_arena.broker import boards, downloads
-from robot_arena.broker.access import Access, caller
+from robot_arena.broker.access import Access, caller, viewer
 from robot_arena.broker.context import runtime
 from robot_arena.broker.errors import Refusal
 from robot_arena.broker.routing import api_blueprint, paged, route
@@ -49,7 +49,7 @@ def download_input(snapshot_id: int, query: InputQuery) -> Response:
         snapshot = boards.find_snapshot(db, snapshot_id)
     rows = downloads.snapshot_input(snapshot, query.open_source)
     name = boards.input_name(snapshot, query.open_source)
-    return downloads.download(runtime(), rows, name)
+    return downloads.download(runtime(), rows, name, viewer())
 
 
 @route(blueprint, "GET", "/export", Access.PUBLIC, responses=_table(_CSV | _JSON))
@@ -58,4 +58,4 @@ def export_sessions(query: ExportQuery) -> Response:
     if query.all and not caller().operator:
         raise Refusal(403, "this needs an account with the operator role", field="all")
     rows = downloads.exported_sessions(query.platform, uncounted=query.all)
-    return downloads.download(runtime(), rows, f"sessions.{query.format}")
+    return downloads.download(runtime(), rows, f"sessions.{query.format}", viewer())

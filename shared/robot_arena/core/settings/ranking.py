@@ -11,11 +11,11 @@ class RankingSettings(BaseModel):
     ranking_seed: int = Field(
         default=0, ge=0, description="Seeds the `task` method's start and bootstrap."
     )
+    snapshots_kept: int = Field(
+        default=1000, ge=1, description="Each platform keeps this many of its latest snapshots."
+    )
     snapshot_days: int = Field(
-        default=30,
-        ge=1,
-        le=36_500,
-        description="Every snapshot is kept this long. After that, each day's last is kept.",
+        default=3650, ge=0, le=36_500, description="Each day's last snapshot is kept this long."
     )
     audit_seconds: float = Field(
         default=300, ge=1, description="The audit follows each refit, and also runs this often."

@@ -1,7 +1,7 @@
 """Boards, snapshots, findings, dry runs and the export."""
 
 from datetime import date, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, model_validator
 
@@ -9,6 +9,7 @@ from robot_arena.wire.api.base import Moment, Name, Page, PageQuery, Request
 from robot_arena.wire.api.policies import DEFAULT_PLATFORM, Platform
 
 Method = Literal["joint", "task", "davidson", "bt", "elo", "progress"]
+METHODS: tuple[Method, ...] = get_args(Method)
 
 _MOMENT = TypeAdapter(Moment)
 
@@ -124,6 +125,7 @@ class Filters(Edition):
     platforms: list[str]
     headline: Method
     methods: list[Method]
+    seed: int
     min_comparisons: int
     categories: list[Choice] = []
     organizations: list[Choice] = []
@@ -251,7 +253,7 @@ class SnapshotSummary(BaseModel):
 
 class Snapshot(SnapshotSummary):
     version: str = Field(description="Of robot-arena, which fitted it.")
-    boards: list[Leaderboard] = Field(description="Those computed ahead, the headline first.")
+    boards: list[Leaderboard] = Field(description="One for each method, the headline first.")
 
 
 class SnapshotQuery(PageQuery):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from robot_arena.wire.api.base import Feedback, Instruction, Moment, Name, Request
-from robot_arena.wire.api.policies import DEFAULT_PLATFORM, PolicyName
+from robot_arena.wire.api.policies import DEFAULT_PLATFORM, Platform, PolicyName
 from robot_arena.wire.api.sessions import (
     Camera,
     FileKind,
@@ -45,7 +45,7 @@ class ImportedEpisode(Request):
 
 class ImportedSession(Request):
     session_id: SessionId
-    platform: Name = DEFAULT_PLATFORM
+    platform: Platform = DEFAULT_PLATFORM
     organization: Name
     evaluator: Name = Field(description="An e-mail address, or whatever name the data gives.")
     instruction: Instruction | None = None
