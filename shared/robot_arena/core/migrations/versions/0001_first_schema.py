@@ -107,6 +107,20 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "model_days",
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("tokens", INT, nullable=False),
+        sa.Column("paused_until", TIME, nullable=True),
+        sa.PrimaryKeyConstraint("day"),
+    )
+    op.create_table(
+        "model_replies",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("reply", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
         "organizations",
         sa.Column("id", INT, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -328,6 +342,17 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("policy_id"),
     )
     op.create_table(
+        "policy_reports",
+        sa.Column("policy_id", INT, nullable=False),
+        sa.Column("document", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("writing", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("tried_model", sa.Text(), nullable=True),
+        sa.Column("tried_comparisons", INT, nullable=False),
+        sa.Column("due", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["policy_id"], ["policies.id"]),
+        sa.PrimaryKeyConstraint("policy_id"),
+    )
+    op.create_table(
         "policy_uses",
         sa.Column("policy_id", INT, nullable=False),
         sa.Column("replica", sa.Text(), nullable=False),
@@ -484,11 +509,29 @@ def _create_tables() -> None:
         "scene_labels",
         sa.Column("session_id", INT, nullable=False),
         sa.Column("category", sa.Text(), nullable=False),
+        sa.Column("view_clear", sa.Boolean(), nullable=True),
+        sa.Column("lighting_good", sa.Boolean(), nullable=True),
+        sa.Column("cluttered", sa.Boolean(), nullable=True),
+        sa.Column("instruction_clear", sa.Boolean(), nullable=True),
+        sa.Column("reasoning_needed", sa.Boolean(), nullable=True),
+        sa.Column("description", sa.Text(), server_default="", nullable=False),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("frames", INT, server_default="0", nullable=False),
+        sa.Column("scheme", sa.Text(), nullable=True),
+        sa.Column("wanted", sa.Boolean(), nullable=True),
         sa.Column("created_at", TIME, nullable=False),
         sa.ForeignKeyConstraint(["session_id"], ["sessions.id"]),
         sa.PrimaryKeyConstraint("session_id"),
     )
     op.create_index(op.f("ix_scene_labels_category"), "scene_labels", ["category"], unique=False)
+    op.create_index(
+        "ix_scene_labels_wanted",
+        "scene_labels",
+        ["session_id"],
+        unique=False,
+        sqlite_where=sa.text("wanted"),
+        postgresql_where=sa.text("wanted"),
+    )
     op.create_table(
         "voids",
         sa.Column("id", INT, nullable=False),

@@ -1,0 +1,92 @@
+"""The task categories, and choosing one from an instruction's wording."""
+
+import hashlib
+import re
+import unicodedata
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Self
+
+import yaml
+from pydantic import Field, ValidationError, model_validator
+
+from robot_arena.wire.api.base import MAX_INSTRUCTION, Name, Reason, Request
+
+BUILT_IN = Path(__file__).with_name("categories.yaml")
+MAX_BYTES = 2**20
+
+_STEP_END = re.compile(r"[.,;:!?\n]|\b(?:and|then|but|after that|afterwards)\b")
+_LEAD_IN = re.compile(
+    r"^(?:(?:please|kindly|just|only|now|first|next|finally|also|robot|\w{3,}(?<!tal)ly|\d+"
+    r"|(?:can|could|would|will) you|i (?:want|need) you to|you (?:should|must)|try to|go)(?: |$))+"
+)
+_PROHIBITION = re.compile(r"(?:do not|dont|never|avoid|without|no matter)\b")
+
+
+class CategoriesError(Exception):
+    pass
+
+
+class Category(Request):
+    name: Name
+    meaning: Reason
+    patterns: list[re.Pattern[str]] = []
+    # Sought in the first step alone: closing a drawer after filling it is not the job.
+    first_step_patterns: list[re.Pattern[str]] = []
+
+
+class Categories(Request):
+    default: Name
+    categories: list[Category] = Field(min_length=1, max_length=100)
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if len(set(self.names)) < len(self.names):
+            raise ValueError("two categories have the same name")
+        if self.default not in self.names:
+            raise ValueError(f"the default, {self.default!r}, is not one of the categories")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [category.name for category in self.categories]
+
+    @cached_property
+    def scheme(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    def by_wording(self, instruction: str) -> str:
+        steps = steps_of(instruction)
+        for category in self.categories:
+            if any(pattern.search(steps[0]) for pattern in category.first_step_patterns) or any(
+                pattern.search(step) for pattern in category.patterns for step in steps
+            ):
+                return category.name
+        return self.default
+
+
+def steps_of(instruction: str) -> list[str]:
+    """What the robot is told to do, a clause at a time. Prohibitions alone give one empty step."""
+    text = unicodedata.normalize("NFKC", instruction[:MAX_INSTRUCTION]).casefold()
+    clauses = _STEP_END.split(re.sub("['\N{RIGHT SINGLE QUOTATION MARK}]", "", text))
+    words = (" ".join(re.findall(r"\w+", clause)) for clause in clauses)
+    steps = [step for each in words if (step := _LEAD_IN.sub("", each).removesuffix(" please"))]
+    return [step for step in steps if not _PROHIBITION.match(step)] or ["" if steps else text]
+
+
+@lru_cache
+def load_categories(path: Path | None = None) -> Categories:
+    path = path or BUILT_IN
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise CategoriesError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB")
+        return Categories.model_validate(yaml.safe_load(path.read_bytes()))
+    except OSError as error:
+        raise CategoriesError(f"cannot read {path}: {error.strerror}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = "".join(f"{part}: " for part in problem["loc"])
+        why = problem["msg"].removeprefix("Value error, ")
+        raise CategoriesError(f"{path}: {where}{why}") from None
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise CategoriesError(f"{path} is not YAML: {' '.join(str(error).split())}") from None

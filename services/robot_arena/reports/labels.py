@@ -1,0 +1,50 @@
+"""Giving every counted session a category at once, from its wording."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+from sqlalchemy import ColumnElement, delete, insert, select, update
+
+from robot_arena.core.boards import COUNTED
+from robot_arena.core.database import Transaction
+from robot_arena.core.events import SessionLabelled
+from robot_arena.core.outbox import announce
+from robot_arena.core.tables.broker import Session
+from robot_arena.core.tables.reports import SceneLabel
+from robot_arena.reports.categories import Categories
+
+
+def needing_a_label(categories: Categories) -> ColumnElement[bool]:
+    """Unlabelled, or labelled before the categories changed. A model's choice stays if it can."""
+    redone = SceneLabel.model.is_(None) | SceneLabel.category.not_in(categories.names)
+    outdated = (SceneLabel.scheme != categories.scheme) & redone
+    return (COUNTED & SceneLabel.session_id.is_(None)) | outdated
+
+
+def label_by_wording(db: Transaction, categories: Categories, session_ids: Collection[int]) -> None:
+    rows = db.execute(
+        select(Session.id, Session.instruction, SceneLabel.category)
+        .outerjoin(SceneLabel)
+        .where(Session.id.in_(session_ids), needing_a_label(categories))
+    ).all()
+    if not rows:
+        return
+    category_of = cache(categories.by_wording)
+    db.execute(delete(SceneLabel).where(SceneLabel.session_id.in_([row.id for row in rows])))
+    db.execute(
+        insert(SceneLabel).values(scheme=categories.scheme, wanted=True),
+        [{"session_id": row.id, "category": category_of(row.instruction)} for row in rows],
+    )
+    changed = (row.id for row in rows if row.category != category_of(row.instruction))
+    announce(db, *map(SessionLabelled, changed))
+
+
+def want_model_labels(db: Transaction, session_ids: Collection[int]) -> None:
+    """These may have frames now, or count again. One that a model has seen is left alone."""
+    unseen = update(SceneLabel).where(SceneLabel.session_id.in_(session_ids))
+    db.execute(unseen.filter_by(frames=0).values(wanted=True))
+
+
+def policies_in(db: Transaction, session_ids: Collection[int]) -> Sequence[int]:
+    pairs = select(Session.policy_a_id, Session.policy_b_id).where(Session.id.in_(session_ids))
+    return sorted({policy_id for pair in db.execute(pairs.distinct()) for policy_id in pair})

@@ -1,0 +1,128 @@
+"""Putting a report together from the database as it is now. No model is asked here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from robot_arena.core.clock import now
+from robot_arena.core.database import Transaction, lock
+from robot_arena.core.events import ReportPublished
+from robot_arena.core.outbox import announce
+from robot_arena.core.settings import Settings
+from robot_arena.core.tables.broker import Policy
+from robot_arena.core.tables.reports import PolicyReport
+from robot_arena.reports.evidence import Evidence, clearest, evidence_of
+from robot_arena.reports.findings import SECTIONS, SUMMARY, Finding, Writing
+from robot_arena.reports.records import Records, in_words, records_of
+from robot_arena.wire.api.reports import Claim, Outcome, Record, Report, Section
+
+QUOTED_SESSIONS = 5
+LONGEST_QUOTE = 600
+
+_TITLES = SECTIONS | {"wins": "Clearest wins", "losses": "Clearest losses"}
+
+
+def guard_reports(db: Transaction) -> None:
+    """Replicas take turns, so that an older view of the sessions never replaces a newer one."""
+    lock(db, "reports")
+
+
+def publish(db: Transaction, settings: Settings, policy_ids: Iterable[int]) -> None:
+    for policy_id in policy_ids:
+        row = db.get(PolicyReport, policy_id)
+        writing = Writing.model_validate(row.writing) if row and row.writing else None
+        cited = {id_ for each in writing.findings for id_ in each.quotes} if writing else set()
+        counted = {each.id: each for each in evidence_of(db, policy_id, cited)} if cited else {}
+        report = _compose(db, policy_id, writing, counted)
+        if row is None:
+            if not report.overall.comparisons:
+                continue
+            db.add(row := PolicyReport(policy_id=policy_id, document={}, tried_comparisons=0))
+        before, document = row.document, report.model_dump(mode="json")
+        # The document says how many are withdrawn, so each loss asks for one rewrite.
+        newly_lost = len(counted) < len(cited) and report.withdrawn_claims > before.get(
+            "withdrawn_claims", 0
+        )
+        row.due = row.due or newly_lost or _outgrown(row, report.overall.comparisons, settings)
+        if before | {"updated_at": document["updated_at"]} != document:
+            row.document = document
+            announce(db, ReportPublished(policy_id))
+
+
+def _outgrown(row: PolicyReport, comparisons: int, settings: Settings) -> bool:
+    if settings.llm_text_model is None:
+        return False
+    seen = row.tried_comparisons if row.tried_model == settings.llm_text_model else 0
+    return abs(comparisons - seen) >= settings.report_new_sessions
+
+
+def _compose(
+    db: Transaction, policy_id: int, writing: Writing | None, counted: Mapping[int, Evidence]
+) -> Report:
+    records = records_of(db, policy_id)
+    findings = writing.findings if writing else []
+    claims: defaultdict[str, list[Claim]] = defaultdict(list)
+    for finding in findings:
+        if claim := _still_true(finding, counted, records):
+            claims[finding.section].append(claim)
+    standing = sum(map(len, claims.values()))
+    author = writing if standing else None
+    overall = records[None, None]
+    by_opponent = [each for each in records.values() if each.opponent and not each.category]
+    by_category = [each for each in records.values() if each.category and not each.opponent]
+    claims[SUMMARY].insert(0, _counted_claim(overall))
+    if not claims["comparison"]:
+        clear = (each for each in (*by_category, *by_opponent) if each.standing != "unclear")
+        claims["comparison"] = [_counted_claim(each) for each in clear]
+    claims["wins"] = _quoted_sessions(db, policy_id, "won")
+    claims["losses"] = _quoted_sessions(db, policy_id, "lost")
+    return Report(
+        policy=db.get_one(Policy, policy_id).name,
+        byline="",
+        model=author.model if author else None,
+        written_at=author.written_at if author else None,
+        updated_at=now(),
+        dropped_claims=writing.dropped if writing else 0,
+        withdrawn_claims=len(findings) - standing,
+        overall=overall,
+        by_opponent=sorted(by_opponent, key=lambda each: -each.win_rate),
+        by_category=sorted(by_category, key=lambda each: -each.comparisons),
+        summary=claims[SUMMARY],
+        sections=[
+            Section(key=key, title=title, claims=claims[key])
+            for key, title in _TITLES.items()
+            if claims[key]
+        ],
+    )
+
+
+def _still_true(
+    finding: Finding, counted: Mapping[int, Evidence], records: Records
+) -> Claim | None:
+    """A claim goes whole when one of its sessions does: its words may rest on that one."""
+    if not finding.quotes.keys() <= counted.keys():
+        return None
+    citations = [counted[id_].cited(quote) for id_, quote in finding.quotes.items()]
+    if (said := finding.comparison) is None:
+        return Claim(text=finding.text, citations=citations)
+    found = records.get((said.opponent, said.category))
+    if found is None or found.standing != said.standing:
+        return None
+    return Claim(text=f"{in_words(found)} {finding.text}", record=found, citations=citations)
+
+
+def _counted_claim(found: Record) -> Claim:
+    text = in_words(found) if found.comparisons else "None of its sessions counts."
+    return Claim(text=text, record=found)
+
+
+def _quoted_sessions(db: Transaction, policy_id: int, outcome: Outcome) -> list[Claim]:
+    claims = []
+    for each in clearest(db, policy_id, outcome, QUOTED_SESSIONS):
+        text = f"{'Won' if outcome == 'won' else 'Lost'} against {each.opponent}"
+        if each.progress is not None and each.other_progress is not None:
+            text += f", with progress of {each.progress:.0%} to {each.other_progress:.0%}"
+        quote = each.feedback
+        if len(quote) > LONGEST_QUOTE:
+            quote = quote[:LONGEST_QUOTE].rsplit(maxsplit=1)[0]
+        claims.append(Claim(text=f"{text}.", citations=[each.cited(quote)]))
+    return claims

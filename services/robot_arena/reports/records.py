@@ -1,0 +1,107 @@
+"""A policy's wins, ties and losses, with what they allow one to say."""
+
+import math
+from collections import Counter, defaultdict
+from typing import Any
+
+from sqlalchemy import Select, case, func, select
+
+from robot_arena.core.boards import COUNTED
+from robot_arena.core.database import Transaction
+from robot_arena.core.tables.broker import Policy, Session
+from robot_arena.core.tables.reports import SceneLabel
+from robot_arena.wire.api.reports import Record, Standing
+
+_Z = 1.959964
+# An interval that merely holds one half shows too few sessions as often as it shows equality.
+EQUAL_WITHIN = 0.2
+
+# By opponent and category, where None is all of them.
+Records = dict[tuple[str | None, str | None], Record]
+
+
+class Viewpoint:
+    """A policy's counted sessions, seen from its side."""
+
+    def __init__(self, policy_id: int) -> None:
+        is_a = Session.policy_a_id == policy_id
+        self.side = case((is_a, "A"), else_="B")
+        self.outcome = case(
+            (Session.preference == "TIE", "tied"),
+            (Session.preference == self.side, "won"),
+            else_="lost",
+        )
+        self.progress = case((is_a, Session.progress_a), else_=Session.progress_b)
+        self.other_progress = case((is_a, Session.progress_b), else_=Session.progress_a)
+        self._other_id = case((is_a, Session.policy_b_id), else_=Session.policy_a_id)
+        self._took_part = is_a | (Session.policy_b_id == policy_id)
+
+    def select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
+        """`Policy` is the opponent."""
+        return (
+            select(*columns)
+            .select_from(Session)
+            .join(Policy, Policy.id == self._other_id)
+            .outerjoin(SceneLabel, SceneLabel.session_id == Session.id)
+            .where(COUNTED, self._took_part, Session.policy_a_id != Session.policy_b_id)
+        )
+
+
+def records_of(db: Transaction, policy_id: int) -> Records:
+    view = Viewpoint(policy_id)
+    rows = view.select(Policy.name, SceneLabel.category, view.outcome.label("outcome")).subquery()
+    counts: defaultdict[tuple[str | None, str | None], Counter[str]] = defaultdict(Counter)
+    counts[None, None] = Counter()
+    for opponent, category, outcome, n in db.execute(select(rows, func.count()).group_by(*rows.c)):
+        for key in {(None, None), (opponent, None), (None, category), (opponent, category)}:
+            counts[key][outcome] += n
+    return {
+        key: record(count["won"], count["tied"], count["lost"], *key)
+        for key, count in sorted(counts.items(), key=lambda item: [k or "" for k in item[0]])
+    }
+
+
+def record(
+    wins: int, ties: int, losses: int, opponent: str | None = None, category: str | None = None
+) -> Record:
+    """Wilson's interval. Ties only lower the variance, so with them it errs on the wide side."""
+    n, score = wins + ties + losses, wins + ties / 2
+    rate = score / n if n else 0.5
+    centre = (score + _Z**2 / 2) / (n + _Z**2)
+    reach = _Z * math.sqrt(n * rate * (1 - rate) + _Z**2 / 4) / (n + _Z**2)
+    low, high = max(0, min(rate, centre - reach)), min(1, max(rate, centre + reach))
+    return Record(
+        opponent=opponent,
+        category=category,
+        comparisons=n,
+        wins=wins,
+        ties=ties,
+        losses=losses,
+        win_rate=rate,
+        low=low,
+        high=high,
+        standing=_standing(low, high),
+    )
+
+
+def _standing(low: float, high: float) -> Standing:
+    if low > 0.5:
+        return "better"
+    if high < 0.5:
+        return "worse"
+    return "equal" if max(0.5 - low, high - 0.5) <= EQUAL_WITHIN else "unclear"
+
+
+def in_words(found: Record) -> str:
+    verdict = {
+        "better": "Better than",
+        "equal": "About equal to",
+        "worse": "Worse than",
+        "unclear": "Not clearly different from",
+    }[found.standing]
+    scope = f" in {found.category}" if found.category else ""
+    return (
+        f"{verdict} {found.opponent or 'its opponents'}{scope}: {found.wins} won,"
+        f" {found.ties} tied, {found.losses} lost, a win rate of {found.win_rate:.0%}"
+        f" (95% interval {found.low:.0%} to {found.high:.0%})."
+    )

@@ -1,0 +1,82 @@
+"""Scene labels and policy reports. Every string is plain text, to be escaped where it is shown."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+Standing = Literal["better", "equal", "worse", "unclear"]
+Outcome = Literal["won", "tied", "lost"]
+
+
+class SceneLabel(BaseModel):
+    """What was not judged is null: the picture without a frame, and all five without a model."""
+
+    session_id: str
+    category: str
+    view_clear: bool | None
+    lighting_good: bool | None
+    cluttered: bool | None
+    instruction_clear: bool | None
+    reasoning_needed: bool | None
+    description: str
+    model: str | None = Field(description="Null if the category is from the instruction's wording.")
+    frames: int = Field(description="How many first frames the model was shown.")
+    created_at: datetime
+
+
+class Record(BaseModel):
+    """Counted sessions of one policy, from its own side."""
+
+    opponent: str | None = Field(description="Null for all opponents.")
+    category: str | None = Field(description="Null for all categories.")
+    comparisons: int
+    wins: int
+    ties: int
+    losses: int
+    win_rate: float = Field(description="From 0 to 1. A tie is half a win.")
+    low: float = Field(description="The lower end of the win rate's 95% interval.")
+    high: float
+    standing: Standing
+
+
+class Citation(BaseModel):
+    session_id: str
+    instruction: str
+    opponent: str
+    side: Literal["A", "B"] = Field(description="What the evaluator called this policy.")
+    outcome: Outcome
+    quote: str | None = Field(description="Words from the session's feedback, exactly.")
+
+
+class Claim(BaseModel):
+    text: str
+    record: Record | None = Field(default=None, description="The counts behind a comparison.")
+    citations: list[Citation] = []
+
+
+class Section(BaseModel):
+    key: str
+    title: str
+    claims: list[Claim]
+
+
+class Report(BaseModel):
+    policy: str
+    byline: str = Field(description="Who wrote it and what was left out, in words.")
+    model: str | None = Field(description="Null if no model wrote it.")
+    written_at: datetime | None = Field(description="When the model wrote its claims.")
+    updated_at: datetime = Field(description="When the counts were taken.")
+    dropped_claims: int = Field(description="The model's claims that failed the checks twice.")
+    withdrawn_claims: int = Field(description="Claims whose evidence has changed since.")
+    overall: Record
+    by_opponent: list[Record]
+    by_category: list[Record]
+    summary: list[Claim]
+    sections: list[Section] = Field(description="In reading order. None is empty.")
+
+    def citations(self) -> Iterator[Citation]:
+        for claims in (self.summary, *(section.claims for section in self.sections)):
+            for claim in claims:
+                yield from claim.citations
