@@ -14,6 +14,7 @@ from robot_arena.wire.client import ArenaError
 COMMANDS = (
     "up", "serve", "migrate", "user", "org", "policy", "import", "export", "rank", "study",
     "audit", "label", "report", "evaluate", "void", "hold", "event", "backup", "restore", "doctor",
+    "credits",
 )  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""The process that decodes: a job on each line of its input, and an answer on each of its output."""
+"""The process that decodes: a job on each line of input, an answer on each line of output."""
 
 import json
 import resource

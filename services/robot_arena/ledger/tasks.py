@@ -4,6 +4,7 @@ from robot_arena.core.delivery import Chore, Consumer, Delivery
 from robot_arena.core.events import AccountCreated, SessionCounted, SessionUncounted
 from robot_arena.ledger.book import open_book
 from robot_arena.ledger.grants import grant_due
+from robot_arena.ledger.metrics import LedgerGauges
 from robot_arena.ledger.settling import settle
 
 # A void or an import announces thousands of sessions at once.
@@ -28,4 +29,5 @@ CONSUMER = Consumer(
     "ledger",
     {AccountCreated: on_account_created, SessionCounted: on_recount, SessionUncounted: on_recount},
     chores=(Chore(10, grant_due),),
+    collectors=(LedgerGauges,),
 )

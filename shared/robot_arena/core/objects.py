@@ -12,6 +12,9 @@ from robot_arena.core.settings import Settings
 
 CHUNK = 256 * 1024
 
+# Begins the name of a folder that holds an object while it is written.
+_PART = ".part-"
+
 
 class StoreUnavailable(Exception):
     pass
@@ -27,10 +30,20 @@ class ObjectStore(Protocol):
 
     def size(self, key: str) -> int: ...
 
+    def listing(self) -> Iterator[tuple[str, int]]:
+        """The key and size of every whole object."""
+
     def upload_url(self, key: str, size: int) -> str | None:
         """Where a client can PUT exactly `size` bytes itself, if the store has such a place."""
 
     def check(self) -> None: ...
+
+
+def is_key(text: str) -> bool:
+    """Whether it names a file inside a folder, so that any store can hold it."""
+    parts = text.split("/")
+    plain = all(part not in ("", ".", "..") and not part.startswith(_PART) for part in parts)
+    return plain and text.isprintable() and "\\" not in text
 
 
 def open_store(settings: Settings) -> ObjectStore:
@@ -50,7 +63,7 @@ class FolderStore:
         path = self._path(key)
         with _disk_errors():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".part-") as scratch:
+            with tempfile.TemporaryDirectory(dir=path.parent, prefix=_PART) as scratch:
                 part = Path(scratch, "object")
                 with part.open("wb") as file:
                     shutil.copyfileobj(source, file, CHUNK)
@@ -67,11 +80,17 @@ class FolderStore:
         stop = self.size(key) if stop is None else stop
         with _disk_errors(), closing(self._path(key).open("rb")) as file:
             file.seek(start)
-            while chunk := file.read(min(CHUNK, stop - file.tell())):
+            while chunk := file.read(max(0, min(CHUNK, stop - file.tell()))):
                 yield chunk
 
     def size(self, key: str) -> int:
-        return self._path(key).stat().st_size
+        with _disk_errors():
+            return self._path(key).stat().st_size
+
+    def listing(self) -> Iterator[tuple[str, int]]:
+        if self._root.exists():
+            with _disk_errors():
+                yield from self._under(self._root)
 
     def upload_url(self, key: str, size: int) -> str | None:
         return None
@@ -81,8 +100,17 @@ class FolderStore:
             self._root.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._root).close()
 
+    def _under(self, folder: Path) -> Iterator[tuple[str, int]]:
+        for path in sorted(folder.iterdir()):
+            if not is_key(key := path.relative_to(self._root).as_posix()):
+                continue
+            if path.is_dir():
+                yield from self._under(path)
+            elif path.is_file():
+                yield key, path.stat().st_size
+
     def _path(self, key: str) -> Path:
-        if any(part in ("", ".", "..") for part in key.split("/")):
+        if not is_key(key):
             raise ValueError(f"not an object key: {key!r}")
         return self._root / key
 

@@ -10,7 +10,7 @@ from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from robot_arena.core.objects import CHUNK, StoreUnavailable
+from robot_arena.core.objects import CHUNK, StoreUnavailable, is_key
 from robot_arena.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ class S3Store:
             self._client.upload_fileobj(source, self._bucket, key, Config=config)
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        if stop is not None and stop <= start:
+            # S3 answers a range that it cannot parse with the whole object.
+            return
         with _s3_errors(key):
             if start == 0 and stop is None:
                 reply = self._client.get_object(Bucket=self._bucket, Key=key)
@@ -48,6 +51,13 @@ class S3Store:
     def size(self, key: str) -> int:
         with _s3_errors(key):
             return self._client.head_object(Bucket=self._bucket, Key=key)["ContentLength"]
+
+    def listing(self) -> Iterator[tuple[str, int]]:
+        with _s3_errors(None):
+            for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket):
+                found = ((item["Key"], item["Size"]) for item in page.get("Contents", ()))
+                # Consoles make empty objects that stand for folders.
+                yield from ((key, size) for key, size in found if is_key(key))
 
     def upload_url(self, key: str, size: int) -> str | None:
         if not self._direct:

@@ -1,0 +1,159 @@
+"""The backup file: a ZIP of `manifest.json`, `tables/NAME.jsonl` and `objects/KEY`.
+
+ZIP gives each member a checksum, and its index comes last, so a cut file cannot pass as whole.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from pydantic import BaseModel, ValidationError
+
+from robot_arena.core.clock import now
+from robot_arena.core.objects import CHUNK, is_key
+
+FORMAT = 1
+MAX_ROW_BYTES = 2**28
+
+_MANIFEST, _OBJECTS = "manifest.json", "objects/"
+_MAX_MANIFEST_BYTES = 2**20
+
+
+class BackupError(Exception):
+    pass
+
+
+class TableSummary(BaseModel):
+    columns: list[str]
+    rows: int
+
+
+class _AnyManifest(BaseModel):
+    """What every format keeps."""
+
+    format: int
+
+
+class Manifest(_AnyManifest):
+    revision: str
+    created_at: datetime
+    tables: dict[str, TableSummary]
+    objects: int
+    object_bytes: int
+
+
+def _table_member(name: str) -> str:
+    return f"tables/{name}.jsonl"
+
+
+class ArchiveWriter:
+    """`file` may be a pipe."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._zip = ZipFile(file, "w")
+
+    def add_table(self, name: str, rows: Iterable[list[Any]]) -> int:
+        count = 0
+        with self._member(_table_member(name), ZIP_DEFLATED) as member:
+            for row in rows:
+                member.write(json.dumps(row, separators=(",", ":")).encode() + b"\n")
+                count += 1
+        return count
+
+    def add_object(self, key: str, chunks: Iterable[bytes]) -> int:
+        with self._member(_OBJECTS + key, ZIP_STORED) as member:
+            return sum(map(member.write, chunks))
+
+    def finish(self, manifest: Manifest) -> None:
+        """The manifest comes last, so that what a failed backup leaves has none."""
+        with self._member(_MANIFEST, ZIP_DEFLATED) as member:
+            member.write(manifest.model_dump_json(indent=2).encode())
+
+    def close(self) -> None:
+        self._zip.close()
+
+    def _member(self, name: str, compression: int) -> IO[bytes]:
+        info = ZipInfo(name, now().timetuple()[:6])
+        info.compress_type = compression
+        return self._zip.open(info, "w", force_zip64=True)
+
+
+class ArchiveReader:
+    """Opening it checks its index. `verify` checks the rest."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        try:
+            self._zip = ZipFile(file)
+        except (BadZipFile, NotImplementedError, OSError, ValueError):
+            raise BackupError("this is not a backup, or it is cut short") from None
+        self.manifest = self._read_manifest()
+        self.objects = {
+            member.filename.removeprefix(_OBJECTS): member
+            for member in self._zip.infolist()
+            if member.filename.startswith(_OBJECTS)
+        }
+        self._check_members()
+
+    def verify(self) -> None:
+        for name, table in self.manifest.tables.items():
+            if sum(1 for _ in self.rows(name)) != table.rows:
+                raise _damaged(f"the table {name} lacks rows")
+        for key in self.objects:
+            with _reading(key), self.open_object(key) as member:
+                while member.read(CHUNK):
+                    pass
+
+    def rows(self, table: str) -> Iterator[list[Any]]:
+        width = len(self.manifest.tables[table].columns)
+        with _reading(name := _table_member(table)), self._zip.open(name) as member:
+            while line := member.readline(MAX_ROW_BYTES):
+                if not isinstance(row := json.loads(line), list) or len(row) != width:
+                    raise _damaged(f"{name} has a row of the wrong shape")
+                yield row
+
+    def open_object(self, key: str) -> IO[bytes]:
+        return self._zip.open(self.objects[key])
+
+    def _read_manifest(self) -> Manifest:
+        if _MANIFEST not in self._zip.namelist():
+            raise BackupError("this is not a backup, or it was never finished: it has no manifest")
+        with _reading(_MANIFEST), self._zip.open(_MANIFEST) as member:
+            text = member.read(_MAX_MANIFEST_BYTES)
+        try:
+            if (found := _AnyManifest.model_validate_json(text).format) != FORMAT:
+                raise BackupError(f"the backup is in format {found}, from a later robot-arena")
+            return Manifest.model_validate_json(text)
+        except ValidationError:
+            raise _damaged("its manifest cannot be read") from None
+
+    def _check_members(self) -> None:
+        names = self._zip.namelist()
+        expected = {_MANIFEST, *map(_table_member, self.manifest.tables)}
+        for name in names:
+            if not is_key(name):
+                raise BackupError(f"the backup has a member with an unsafe name: {name!r}")
+            if name not in expected and not name.startswith(_OBJECTS):
+                raise _damaged(f"{name!r} does not belong in it")
+        if len(set(names)) != len(names):
+            raise _damaged("two members have one name")
+        if missing := expected.difference(names):
+            raise _damaged(f"{min(missing)} is missing")
+        size = sum(member.file_size for member in self.objects.values())
+        if (len(self.objects), size) != (self.manifest.objects, self.manifest.object_bytes):
+            raise _damaged("its objects are not those that its manifest counts")
+
+
+def _damaged(cause: str) -> BackupError:
+    return BackupError(f"the backup is damaged: {cause}")
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (BadZipFile, zlib.error, EOFError, OSError, ValueError, OverflowError, RuntimeError):
+        raise _damaged(f"{name} cannot be read") from None
