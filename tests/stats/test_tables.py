@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from robot_arena.stats.tables import (
     ReadOptions,
     TableError,
-    files,
+    limits,
     parse_dates,
     parse_progress,
     read_comparisons,
@@ -92,6 +93,8 @@ FORMS = {
     "JSON": json.dumps(RECORDS, indent=1),
     "JSON under a key": json.dumps({"count": 3, "rows": RECORDS}),
     "JSON columns": json.dumps({key: [row[key] for row in RECORDS] for key in HEADER}),
+    "JSON as pandas saves it": pd.DataFrame(RECORDS).to_json(),
+    "group names above the header": "Policies,Policies,Result,Scores,Scores\n" + CLEAN,
     "JSON Lines": "\n\n".join(map(json.dumps, RECORDS)),
     "xlsx": workbook(notes=[["Read me"]], results=[["Week 3"], [], HEADER, *ROWS]),
 }
@@ -168,6 +171,17 @@ REFUSED = {
     r"not valid JSON.*line 2": json.dumps(RECORDS[0]) + "\n{oops}",
     "Row 2 of table is not a JSON object": json.dumps([RECORDS[0], 3]),
     "Row 1: policy_a holds a list": json.dumps([RECORDS[0] | {"policy_a": ["ant"]}]),
+    "Row 1 looks like data but is above the header in row 4": "\n".join(
+        [*CLEAN.splitlines()[1:], CLEAN]
+    ),
+    "Row 6 has one cell, '```'": f"```csv\n{CLEAN}```",
+    "line 1: remove the comma before ]": json.dumps(RECORDS)[:-1] + ",]",
+    "zero byte in line 3": CLEAN.replace("TIE", "TIE\0"),
+    "half of a Unicode character": json.dumps([RECORDS[0] | {"policy_a": "\ud800"}]),
+    "Row 2: policy_a is over the limit of 1,000": CLEAN.replace("ant,bee", "a" * 1001 + ",bee"),
+    "Row 2: cell D2 holds a formula with no saved result": workbook(
+        results=[HEADER, ["ant", "bee", "A", "=4/5", 0]]
+    ),
     "nests too deeply": '{"a":' * 100_000,
 }
 
@@ -179,13 +193,43 @@ def test_bad_files_are_refused_with_the_row_and_the_cause(saved, message):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value"), [("MAX_BYTES", 60), ("MAX_ROWS", 2), ("MAX_COLUMNS", 4)]
+    ("limit", "value"), [("MAX_BYTES", 60), ("MAX_ROWS", 2), ("MAX_COLUMNS", 4), ("MAX_CELLS", 12)]
 )
 @pytest.mark.parametrize("form", ["gzip", "xlsx", "JSON"])
 def test_limits(saved, monkeypatch, limit, value, form):
-    monkeypatch.setattr(files, limit, value)
+    monkeypatch.setattr(limits, limit, value)
     with pytest.raises(TableError, match="over the limit"):
         read_comparisons(saved(FORMS[form]))
+
+
+def with_sheet_rows(xml):
+    with zipfile.ZipFile(io.BytesIO(workbook(results=[HEADER, *ROWS]))) as source:
+        parts = {name: source.read(name) for name in source.namelist()}
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part.replace(b"</sheetData>", xml + b"</sheetData>"))
+    return content.getvalue()
+
+
+BOMBS = {
+    "5,000,000 lines": lambda: gzip.compress(CLEAN.encode() + b"\n" * 6_000_000),
+    "Row 5 is over .* characters": lambda: gzip.compress(CLEAN.encode() + b"," * 5_000_000),
+    "objects and lists": lambda: gzip.compress(b"[" + b"{}," * 11_000_000, 1),
+    "100 times its size": lambda: with_sheet_rows(b"<row/>" * 2_000_000),
+    "Row 5 is over .* columns": lambda: with_sheet_rows(b'<row><c r="XFD5"><v>1</v></c></row>'),
+}
+
+
+@pytest.mark.parametrize("message", BOMBS)
+def test_small_files_that_unpack_to_huge_ones_are_refused(saved, message):
+    with pytest.raises(TableError, match=message):
+        read_comparisons(saved(BOMBS[message]()))
+
+
+def test_formatting_and_formulas_outside_the_columns_in_use_do_no_harm(saved):
+    assert_is_the_clean_table(read_comparisons(saved(with_sheet_rows(b'<row><c r="XFD5"/></row>'))))
+    rows = [[*HEADER, "lead"], *([*row, "=D2-E2"] for row in ROWS)]
+    assert_is_the_clean_table(read_comparisons(saved(workbook(results=rows))))
 
 
 def test_columns_of_unequal_length_are_refused():

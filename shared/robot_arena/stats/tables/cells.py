@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 
 from robot_arena.stats.comparisons import Indices, TableError
 from robot_arena.stats.tables.headers import quoted
+from robot_arena.stats.tables.limits import MAX_VALUE_CHARACTERS, over_limit
 
 _NO_VALUE = frozenset(
     ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "?")
 ) | {"\N{EN DASH}", "\N{EM DASH}"}
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{WORD JOINER}"))
 _ESCAPED_FORMULA = re.compile(r"'+[=+\-@\t\r]")
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _SAMPLE = 20_000
 
 
@@ -44,11 +46,12 @@ class Cells:
         if len(codes) and codes.min() < 0:
             codes = np.where(codes < 0, len(values), codes)
             values.append("")
-        return cls(name, values, codes, numbers)
-
-    @classmethod
-    def of_series(cls, column: "pd.Series[Any]") -> "Cells":
-        return cls.of(column, str(column.name), column.index)
+        cells = cls(name, values, codes, numbers)
+        for index, value in enumerate(values):
+            if type(value) is str and len(value) > MAX_VALUE_CHARACTERS:
+                where = f"Row {numbers[cells.first_row(index)]}: {name}"
+                raise over_limit(where, f"{MAX_VALUE_CHARACTERS:,} characters")
+        return cells
 
     def first_row(self, value: int) -> int:
         return int(np.argmax(self.codes == value))
@@ -140,7 +143,7 @@ def merge_names(*columns: Cells) -> tuple[tuple[str, ...], list[Indices], list[s
 
     Spellings that differ only in case, width or a final full stop are one name, the commonest.
     """
-    texts = [[clean_text(value) for value in column.values] for column in columns]
+    texts = [column.parsed(_name) for column in columns]
     spellings: dict[str, dict[str, int]] = {}
     for column in texts:
         for text in filter(None, column):
@@ -162,6 +165,12 @@ def merge_names(*columns: Cells) -> tuple[tuple[str, ...], list[Indices], list[s
         examples = "; ".join(" = ".join(map(quoted, sorted(uses)[:3])) for uses in mixed[:3])
         warnings.append(f"These spellings were read as one name: {examples}.")
     return tuple(names), indices, warnings
+
+
+def _name(value: object) -> str:
+    if _HALF_A_CHARACTER.search(text := clean_text(value)):
+        raise CellError("holds half of a Unicode character.")
+    return text
 
 
 def _usual(uses: dict[str, int]) -> str:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 from robot_arena.stats.comparisons import TableError
+from robot_arena.stats.tables.limits import MAX_VALUE_CHARACTERS
 
 # A column's own name wins over these, and an earlier one over a later one.
 _OTHER_NAMES = {
@@ -22,6 +23,7 @@ _OTHER_NAMES = {
     "session_id": (),
     "status": (),
 }
+KNOWN_COLUMNS = frozenset(_OTHER_NAMES)
 _PERCENT = re.compile(r"[(\[]\s*(?:in )?(?:%|percent|0\s*-\s*100)\s*[)\]]|%", re.IGNORECASE)
 _OWN_NAMES = {name.replace("_", ""): name for name in _OTHER_NAMES}
 
@@ -68,5 +70,5 @@ def listed(values: Iterable[object], limit: int = 15) -> str:
 
 
 def _letters(header: object) -> str:
-    text = unicodedata.normalize("NFKC", str(header))
+    text = unicodedata.normalize("NFKC", str(header)[:MAX_VALUE_CHARACTERS])
     return re.sub(r"[\W_]+", "", _PERCENT.sub("", text)).casefold()
