@@ -17,7 +17,7 @@ def check(
     authorization: Annotated[
         str | None,
         typer.Option(
-            envvar="ARENA_POLICY_AUTHORIZATION",
+            envvar="POLICY_AUTHORIZATION",
             help="The Authorization header's value, such as 'Api-Key ...'.",
         ),
     ] = None,

@@ -1,6 +1,8 @@
 """Lets evaluators in by ticket, and follows their sessions until they end."""
 
 import asyncio
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -21,6 +23,8 @@ from robot_arena.relay.tickets import Side, credentials_in, side_of, states_of
 from robot_arena.wire.api.sessions import SessionState
 
 MAX_SOCKETS_PER_TICKET = 8
+# A database that hangs raises no error.
+DATABASE_SECONDS = 10.0
 
 # The official client may yet send `reset` and then a verdict, which the broker keeps.
 _VERDICT_MAY_FOLLOW = (SessionState.OPEN, SessionState.EXPIRED, SessionState.POLICY_FAILED)
@@ -45,7 +49,7 @@ class Gateway:
     def __init__(self, records: Records, settings: Settings, rollouts: RolloutLog) -> None:
         self.draining = False
         self._records, self._settings, self._rollouts = records, settings, rollouts
-        self._database_answers = False
+        self._database_answered_at = -math.inf
         self._admitted: WeakKeyDictionary[ServerConnection, Side] = WeakKeyDictionary()
         self._sessions: dict[int, _Served] = {}
         self._tasks: set[asyncio.Task[object]] = set()
@@ -59,7 +63,8 @@ class Gateway:
     async def admit(self, socket: ServerConnection, request: Request) -> Response | None:
         """None lets the websocket handshake go on."""
         if request.path.partition("?")[0] == "/readyz":
-            if self._database_answers and not self.draining:
+            silent_for = time.monotonic() - self._database_answered_at
+            if silent_for < DATABASE_SECONDS and not self.draining:
                 return socket.respond(HTTPStatus.OK, "ok\n")
             return socket.respond(HTTPStatus.SERVICE_UNAVAILABLE, "not ready\n")
         credentials = credentials_in(request.headers)
@@ -75,6 +80,8 @@ class Gateway:
             return _refusal(socket, "closed", 403, _closed_notice(side.state))
         if self.draining and side.session_id not in self._sessions:
             return _refusal(socket, "draining", 503, "This relay is shutting down. Try again.")
+        if not self._make_room():
+            return _refusal(socket, "full", 503, "This relay is full. Try again.")
         self._admitted[socket] = side
         return None
 
@@ -88,7 +95,8 @@ class Gateway:
             link.end("A newer connection has taken this ticket over.")
         for link in earlier[: 1 - MAX_SOCKETS_PER_TICKET]:
             link.socket.transport.abort()
-        link, task = Link(socket, side, self._rollouts), asyncio.current_task()
+        link = Link(socket, side, self._rollouts, self.policies_in_use)
+        task = asyncio.current_task()
         assert task is not None
         served.labels.add(side.label)
         served.links.append(link)
@@ -105,9 +113,9 @@ class Gateway:
         try:
             states = await self._records.read(lambda db: states_of(db, ids))
         except SQLAlchemyError:
-            self._database_answers = False
+            self._database_answered_at = -math.inf
             raise
-        self._database_answers = True
+        self._database_answered_at = time.monotonic()
         for session_id, state in states.items():
             served = self._sessions[session_id]
             served.state = state
@@ -121,6 +129,17 @@ class Gateway:
         """Cancelled, a link records no failure of its policy."""
         for task in self._tasks:
             task.cancel()
+
+    def _make_room(self) -> bool:
+        """At the limit, a socket that nobody needs any more gives way."""
+        if len(self._admitted) + len(self._tasks) < self._settings.relay_max_connections:
+            return True
+        for served in self._sessions.values():
+            for link in served.links if served.state not in _VERDICT_MAY_FOLLOW else ():
+                if not link.socket.transport.is_closing():
+                    link.socket.transport.abort()
+                    return True
+        return False
 
     def _links(self) -> Iterator[Link]:
         return (link for served in self._sessions.values() for link in served.links)

@@ -40,9 +40,15 @@ class _ConfigChanged(PolicyFailure):
 
 
 class Link:
-    def __init__(self, socket: ServerConnection, side: Side, rollouts: RolloutLog) -> None:
+    def __init__(
+        self,
+        socket: ServerConnection,
+        side: Side,
+        rollouts: RolloutLog,
+        in_use: Callable[[], set[int]],
+    ) -> None:
         self.socket, self.side = socket, side
-        self._rollouts = rollouts
+        self._rollouts, self._in_use = rollouts, in_use
         self._config = side.checked_config
         self._policy: PolicyConnection | None = None
         self._notice = _failure_notice(side) if side.failed else None
@@ -193,7 +199,8 @@ class Link:
         # A server may close an idle connection, which does not use up its one reconnection.
         if self._policy is None or not self._policy.is_open:
             self._drop()
-            self._policy = await self.side.server.connect()
+            busy = self.side.busy or self.side.policy_id in self._in_use()
+            self._policy = await self.side.server.connect(busy=busy)
             self._config = self._config or self._policy.config
             if self._policy.config != self._config:
                 raise _ConfigChanged("the configuration is not the one that passed the check")

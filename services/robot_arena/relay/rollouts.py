@@ -102,7 +102,7 @@ def _fail(db: Transaction, tally: Tally, failure: Failure) -> None:
     rollout = rollout or _begin(db, side)
     tally.add_to(rollout)
     rollout.failed_at, rollout.error = now(), failure.error
-    if failure.excused or not rollout.prompt_matched or rollout.inferences > _FAIR_INFERENCES:
+    if failure.excused or rollout.inferences > _FAIR_INFERENCES:
         rollout.observed = False
     announce(db, RolloutFailed(side.session_id, side.label))
     ask_for_check(db, side.policy_id, config_changed=failure.config_changed)

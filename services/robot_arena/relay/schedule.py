@@ -130,15 +130,20 @@ def checked(health: PolicyHealth | None) -> PolicyConfig | None:
     return PolicyConfig.model_validate(health.config) if health and health.config else None
 
 
+def is_relayed(db: Transaction, policy_id: int) -> bool:
+    """Whether any replica has a rollout's connection to the policy."""
+    return bool(db.scalar(select(_relayed(policy_id))))
+
+
 def count_servers(db: Transaction) -> dict[str, int]:
     current = and_(PolicyHealth.policy_id == Policy.id, PolicyHealth.revision == Policy.revision)
-    found = Counter(
+    found: Counter[object] = Counter(
         db.execute(
             select(PolicyHealth.healthy, PolicyHealth.format_ok)
             .select_from(Policy)
             .outerjoin(PolicyHealth, current)
             .where(_REGISTERED)
-        ).tuples()
+        ).all()
     )
     sound, malformed = found[True, True], found[True, False]
     down = found[False, True] + found[False, False]

@@ -2,6 +2,9 @@
 
 import asyncio
 import contextlib
+import gc
+import logging
+import os
 import signal
 import time
 from collections.abc import Awaitable, Callable
@@ -106,6 +109,8 @@ def run(settings: Settings) -> None:
     """Serve until a signal: SIGTERM drains, and SIGINT or a second signal stops at once."""
     relay = Relay(Runtime.open(settings))
     serve_metrics(settings, relay.problem)
+    # A full collection over every imported module would stall all rollouts.
+    gc.freeze()
     asyncio.run(_serve_until_signalled(relay))
 
 
@@ -114,6 +119,10 @@ async def _serve_until_signalled(relay: Relay) -> None:
     loop.add_signal_handler(signal.SIGTERM, relay.drain)
     loop.add_signal_handler(signal.SIGINT, relay.stop)
     await relay.serve()
+    log.info("relay stopped")
+    logging.shutdown()
+    # A normal exit would wait for any thread that hangs on the database or on a name server.
+    os._exit(0)
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -17,7 +17,7 @@ from robot_arena.core.settings import Settings
 from robot_arena.core.tables.broker import Policy, Session
 from robot_arena.core.tables.relay import PolicyHealth, Rollout
 from robot_arena.relay.records import server_of
-from robot_arena.relay.schedule import checked
+from robot_arena.relay.schedule import checked, is_relayed
 from robot_arena.relay.upstream import PolicyServer
 from robot_arena.wire.api.sessions import SessionState
 from robot_arena.wire.config import PolicyConfig
@@ -35,6 +35,8 @@ class Side:
     server: PolicyServer
     checked_config: PolicyConfig | None
     failed: bool
+    # Another rollout had the policy's server.
+    busy: bool
     # The session id that the policy is told: the same on every replica, and leading nowhere.
     alias: str
 
@@ -69,6 +71,7 @@ def side_of(db: Transaction, settings: Settings, label: str, ticket: str) -> Sid
         server=server_of(db.get_one(Policy, policy_id), settings),
         checked_config=checked(db.get(PolicyHealth, policy_id)),
         failed=bool(rollout and rollout.failed_at),
+        busy=is_relayed(db, policy_id),
         alias=str(uuid.UUID(digest(f"alias {ticket}")[:32], version=4)),
     )
 

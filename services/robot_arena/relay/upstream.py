@@ -3,19 +3,27 @@
 import asyncio
 import contextlib
 import errno
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
+from socket import gaierror
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from websockets.asyncio.client import ClientConnection
-from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.exceptions import (
+    ConnectionClosed,
+    InvalidMessage,
+    InvalidStatus,
+    WebSocketException,
+)
+from websockets.frames import Close, CloseCode
 from websockets.protocol import State
 
 from robot_arena.relay.addresses import Networks
 from robot_arena.relay.dialling import dial
-from robot_arena.wire.codec import RESET_REPLY, WireError, pack, unpack
+from robot_arena.wire.codec import MAX_FRAME_BYTES, RESET_REPLY, WireError, pack, unpack
 from robot_arena.wire.config import PolicyConfig
 from robot_arena.wire.safety import MalformedConfig, checked_actions, checked_config
 
@@ -44,8 +52,10 @@ class PolicyServer:
     connect_seconds: float
     reply_seconds: float
 
-    async def connect(self) -> "PolicyConnection":
-        async with self.blamed("handshake", self.connect_seconds):
+    async def connect(self, *, busy: bool = False) -> "PolicyConnection":
+        """A server that is `busy` with another rollout may have to finish an inference first."""
+        seconds = max(self.connect_seconds, self.reply_seconds if busy else 0)
+        async with self.blamed("handshake", seconds):
             socket = await dial(self.url, self.authorization, self.networks)
             try:
                 return PolicyConnection(self, socket, self._config(await socket.recv()))
@@ -151,6 +161,23 @@ def _explained(error: Exception, step: str, seconds: float) -> str:
             return f"the {step} got no answer within {seconds:g} s"
         case ConnectionRefusedError():
             return "the connection was refused: check the port, and that the server is running"
+        case gaierror():
+            return f"the host name does not resolve ({error.strerror}): check its spelling"
+        case ssl.SSLCertVerificationError():
+            return f"the server's certificate is not trusted: {error.verify_message}"
+        case ssl.SSLError():
+            return f"TLS failed ({error.reason}): a server without TLS takes ws://, not wss://"
+        case InvalidMessage():
+            return (
+                "the server did not answer the handshake with HTTP: check the port, and use "
+                "wss:// if it has TLS"
+            )
+        case ConnectionClosed(
+            sent=Close(code=CloseCode.MESSAGE_TOO_BIG), rcvd_then_sent=None | False
+        ):
+            return f"the server sent a frame of more than {MAX_FRAME_BYTES} bytes"
+        case ConnectionClosed(rcvd=Close(code=CloseCode.MESSAGE_TOO_BIG)):
+            return "the server refused the observation as too large: serve with max_size=None"
         case ConnectionClosed():
             return f"the connection closed during the {step} ({error})"
         case InvalidStatus():

@@ -34,6 +34,9 @@ class RelaySettings(BaseModel):
     policy_latency_seconds: float = Field(
         default=10, gt=0, description="The slowest warm inference that passes the format check."
     )
+    relay_max_connections: int = Field(
+        default=1000, ge=2, description="Evaluators' sockets on one replica. A session takes two."
+    )
     relay_drain_seconds: float = Field(
         default=900, ge=0, description="After SIGTERM, how long open sessions may take to finish."
     )
