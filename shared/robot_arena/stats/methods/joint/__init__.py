@@ -29,7 +29,8 @@ SETTINGS = {
 def fit_joint(rows: Comparisons) -> Estimate:
     records = evidence.Records.of(rows)
     scores = progress.ProgressRows.of(rows, records)
-    allowed = evidence.allowed_shares(records)
+    caps = evidence.Caps.of(records)
+    allowed = caps.allowed
     trusted = np.ones(len(records))
     disagreements: list[trust.Disagreement] = []
     for remaining in range(ROUNDS if records.sources > 1 else 0, -1, -1):
@@ -41,7 +42,7 @@ def fit_joint(rows: Comparisons) -> Estimate:
             if by_progress:
                 disagreements.append(by_progress.disagreement(records))
             attention = by_preference.attention(records)
-            revised = trust.weigh(records, allowed, disagreements, attention)
+            revised = trust.weigh(records, caps, disagreements, attention)
             evidence_of = allowed * records.size
             shifted = records.per_policy(evidence_of * np.abs(revised - trusted))
             if (shifted < TOLERANCE * records.per_policy(evidence_of * trusted)).all():

@@ -18,7 +18,7 @@ from robot_arena.stats.methods.joint.trust import Variation
 
 SLOPE, SLOPE_STD = 0.17, 0.1
 """The prior for the progress that goes with one unit of log-odds."""
-CURVE_STDS = (0.015, 0.006)
+CURVE_STDS = (0.012, 0.004)
 """Progress saturates, so it may also have a square and a cube of the log-odds in it."""
 PROGRESS_SHARE = 0.82
 MAX_TILT = 3.0

@@ -17,6 +17,8 @@ LEAST_SIZE_CAP = 30
 FOCUS_CAP = 2.0
 """Times what the organization's other comparisons would lead one to expect, plus `FOCUS_SLACK`."""
 FOCUS_SLACK = 1.5
+SMALL_SOURCE = 40
+"""Sources with fewer comparisons are also capped and judged together, so splitting up is no use."""
 ENOUGH_EVIDENCE = 60
 """The caps give way where they would leave a policy with fewer comparisons than this."""
 MAX_SOURCES = 1000
@@ -28,6 +30,7 @@ SETTINGS = {
     "least_size_cap": LEAST_SIZE_CAP,
     "focus_cap": FOCUS_CAP,
     "focus_slack": FOCUS_SLACK,
+    "small_source": SMALL_SOURCE,
     "enough_evidence": ENOUGH_EVIDENCE,
 }
 
@@ -99,19 +102,42 @@ class Records:
         return np.where(total > 0, median, np.inf)[self.policy]
 
 
-def allowed_shares(records: Records) -> Floats:
-    """A weight in (0, 1] for each record."""
-    size = records.size
-    usual_size = records.median_of_policy(size, 1.0 * (size >= SMALL_RECORD))
-    by_size = np.maximum(SIZE_CAP * usual_size, LEAST_SIZE_CAP)
-    # An arena draws the pairs, so a source that reports mostly one policy has chosen what to send.
-    others = records.per_source(size)[records.source] / 2 - size
-    usual_odds = records.median_of_policy(size / np.maximum(others, 1), others)
-    by_focus = FOCUS_SLACK + FOCUS_CAP * (others + 1e-9) * usual_odds
-    kept = np.minimum(size, np.minimum(by_size, by_focus))
-    lacking = np.maximum(ENOUGH_EVIDENCE - records.per_policy(kept), 0)
-    given_back = np.minimum(lacking / (records.per_policy(size - kept) + 1e-9), 1)
-    return (kept + (size - kept) * given_back[records.policy]) / size
+@dataclass(frozen=True, eq=False)
+class Caps:
+    """Each array has an entry for each record."""
+
+    earned: Floats
+    """The weight in (0, 1] with which it is heard when other records are judged."""
+    allowed: Floats
+    """Its weight in the fit: `earned`, or more where its policy has too little evidence."""
+    focused: Mask
+    """Its source reports this policy far more often than the others do."""
+    small: Mask
+
+    @classmethod
+    def of(cls, records: Records) -> "Caps":
+        size = records.size
+        usual_size = records.median_of_policy(size, 1.0 * (size >= SMALL_RECORD))
+        by_size = np.minimum(size, np.maximum(SIZE_CAP * usual_size, LEAST_SIZE_CAP))
+        # An arena draws the pairs, so a source that reports mostly one policy chose what to send.
+        sent = records.per_source(size)[records.source] / 2
+        others = sent - size
+        odds = records.median_of_policy(size / np.maximum(others, 1), others)
+        by_focus = np.minimum(by_size, FOCUS_CAP * (others + 1e-9) * odds)
+        # By chance a small source has too much of a policy as often as another has too little,
+        # so their slack comes out of what they leave unused between them.
+        small = sent < SMALL_SOURCE
+        others_of_small = size @ small / 2 - records.per_policy(size * small)[records.policy]
+        expected = (others_of_small + 1e-9) * odds
+        used = records.per_policy(by_focus * small)[records.policy]
+        unused = np.maximum(expected + 2 * np.sqrt(expected) - used, 2 * FOCUS_SLACK)
+        slack = np.minimum(by_size - by_focus, FOCUS_SLACK)
+        wanted = records.per_policy(slack)[records.policy] + 1e-9
+        kept = by_focus + slack * np.minimum(unused / wanted, 1)
+        lacking = np.maximum(ENOUGH_EVIDENCE - records.per_policy(kept), 0)
+        given_back = np.minimum(lacking / (records.per_policy(size - kept) + 1e-9), 1)
+        allowed = (kept + (size - kept) * given_back[records.policy]) / size
+        return cls(kept / size, allowed, kept < by_size / 2, small)
 
 
 def renumbered(keys: Indices) -> tuple[Indices, Indices]:

@@ -4,18 +4,20 @@ An honest record differs from the rest by sampling noise and by the variation be
 one can be anywhere. A source may also be false as a whole: in many records, or by voting at random.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robot_arena.stats.counts import Floats
-from robot_arena.stats.methods.joint.evidence import Records
+from robot_arena.stats.counts import Floats, Mask
+from robot_arena.stats.methods.joint.evidence import Caps, Records, renumbered
 
 ROW_INFORMATION = 0.2
 """What one even comparison tells about a gap in log-odds."""
 FALSE_RECORD = 0.08
 FALSE_SOURCE = 0.04
 """The prior chances that a large record, and a large source as a whole, are false."""
+FALSE_FOCUSED = 0.4
+"""The same for the records of sources that chose to report one policy, taken together."""
 BULK = 30
 """A record of this size, or a source of four times it, has half of those prior chances."""
 LIE_STD = 1.2
@@ -26,6 +28,7 @@ SETTINGS = {
     "full_trust": FULL_TRUST,
     "false_record": FALSE_RECORD,
     "false_source": FALSE_SOURCE,
+    "false_focused": FALSE_FOCUSED,
     "bulk": BULK,
     "lie_std": LIE_STD,
     "least_lab_std": LEAST_LAB_STD,
@@ -62,7 +65,7 @@ class Variation:
 
 def weigh(
     records: Records,
-    allowed: Floats,
+    caps: Caps,
     disagreements: list[Disagreement],
     attention: tuple[Floats, Floats],
 ) -> Floats:
@@ -70,21 +73,22 @@ def weigh(
     slope, slope_variance = attention
     inattentive = _log_normal(slope, slope_variance + _FALSE_SLOPE_STD**2)
     inattentive -= _log_normal(slope - 1, slope_variance + _HONEST_SLOPE_STD**2)
-    # Lying pays only in bulk, and being cut by the caps is a sign of it too.
-    prior = FALSE_RECORD / (1 + (BULK * allowed / records.size) ** 2)
+    between = [
+        max(_typical_lab_variance(records, caps.earned, measure), LEAST_LAB_STD**2)
+        for measure in disagreements
+    ]
+    of_bloc = _weigh_blocs(records, caps, disagreements, between)
+    prior = _prior(records.size, caps.earned)
     source_prior = FALSE_SOURCE / (
-        1 + (4 * BULK / records.per_source(records.size / allowed / 2)) ** 2
+        1 + (4 * BULK / records.per_source(records.size / caps.earned / 2)) ** 2
     )
-    by_measure = [_log_odds_false(records, allowed, prior, measure) for measure in disagreements]
-    false = np.logaddexp.reduce(by_measure, axis=0) - np.log(len(by_measure))
+    false = _log_odds_false(records, caps.earned * of_bloc, prior, disagreements, between)
     if_honest = np.logaddexp(np.log(1 - prior), np.log(prior) + false)
     if_false = np.logaddexp(0, false) - np.log(2)
     lying = records.per_source(if_false - if_honest)
     source_odds = np.log(source_prior / 2) + np.logaddexp(lying, inattentive)
     honest = np.exp(-if_honest - np.logaddexp(0, source_odds)[records.source])
-    # Slight doubt costs nothing, so honest data is left as it is. Beyond it the weight falls fast,
-    # because admitting a lie costs more than losing a true record.
-    return np.clip(honest / min(FULL_TRUST, float(honest.max()) + 1e-300), _LEAST_TRUST, 1) ** 3
+    return np.minimum(_weight(honest / min(FULL_TRUST, float(honest.max()) + 1e-300)), of_bloc)
 
 
 def variation(
@@ -104,22 +108,78 @@ def _log_normal(value: Floats, variance: Floats) -> Floats:
     return -(value**2 / variance + np.log(variance)) / 2
 
 
+def _prior(size: Floats, earned: Floats) -> Floats:
+    """Lying pays only in bulk, and being cut by the caps is a sign of it too."""
+    return FALSE_RECORD / (1 + (BULK * earned / size) ** 2)
+
+
+def _weight(of_full_trust: Floats) -> Floats:
+    # Slight doubt costs nothing, so honest data is left as it is. Beyond it the weight falls fast,
+    # because admitting a lie costs more than losing a true record.
+    return np.clip(of_full_trust, _LEAST_TRUST, 1) ** 3
+
+
+def _weigh_blocs(
+    records: Records, caps: Caps, disagreements: list[Disagreement], between: list[float]
+) -> Floats:
+    """Judge a policy's focused records as one, and likewise its records from small sources.
+
+    Each may be too short to doubt. A bloc is judged only by more evidence than it has itself.
+    """
+    in_bloc: Mask = caps.focused | caps.small
+    if not in_bloc.any():
+        return np.ones(len(records))
+    bloc_key = len(records) + 2 * records.policy + caps.focused
+    merged, keys = renumbered(np.where(in_bloc, bloc_key, np.arange(len(records))))
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(merged, values).astype(np.float64)
+
+    member = np.unique(merged, return_index=True)[1]
+    blocs = replace(records, policy=records.policy[member], size=total(records.size))
+    evidence = total(caps.earned * records.size)
+    earned, focused = evidence / blocs.size, caps.focused[member]
+    measures = [
+        Disagreement(total(d.precision * d.distance) / total(d.precision), total(d.precision))
+        for d in disagreements
+    ]
+    prior = np.where(focused, FALSE_FOCUSED, _prior(blocs.size, earned))
+    odds = np.log(prior / (1 - prior)) + _log_odds_false(blocs, earned, prior, measures, between)
+    of_judges = blocs.per_policy(evidence * (keys < len(records)))[blocs.policy]
+    judged = focused | (in_bloc[member] & (evidence < of_judges))
+    return np.where(judged, _weight(np.exp(-np.logaddexp(0, odds)) / FULL_TRUST), 1.0)[merged]
+
+
 def _log_odds_false(
-    records: Records, allowed: Floats, prior: Floats, measure: Disagreement
+    records: Records,
+    heard: Floats,
+    prior: Floats,
+    measures: list[Disagreement],
+    between: list[float],
+) -> Floats:
+    """A false record may show in any one of the measures."""
+    by_measure = [
+        _log_bayes_factor(records, heard, prior, *each)
+        for each in zip(measures, between, strict=True)
+    ]
+    return np.logaddexp.reduce(by_measure, axis=0) - np.log(len(by_measure))
+
+
+def _log_bayes_factor(
+    records: Records, heard: Floats, prior: Floats, measure: Disagreement, between: float
 ) -> Floats:
     """The log Bayes factor for each record being false, given the other records of its policy.
 
     The policy's true place is integrated over a grid. Reweighting from the current fit would
     settle on a compromise with colluders; this finds the place that most sources agree on.
     """
-    between = max(_typical_lab_variance(records, allowed, measure), LEAST_LAB_STD**2)
     squares = (measure.distance - _GRID[:, None]) ** 2
 
     def honest_against_false(variance: Floats) -> Floats:
         # A false record is about equally likely anywhere that a record can be.
         return np.exp(-squares / (2 * variance)) * np.sqrt(1 + LIE_STD**2 / variance)
 
-    capped = honest_against_false(1 / (allowed * measure.precision) + between)
+    capped = honest_against_false(1 / (heard * measure.precision) + between)
     testimony = np.log(prior + (1 - prior) * capped)
     of_all = np.array([records.per_policy(at_place) for at_place in testimony])
     of_others = of_all[:, records.policy] - testimony - (_GRID[:, None] / LIE_STD) ** 2 / 2
@@ -145,4 +205,7 @@ def _lab_variance(records: Records, weights: Floats, measure: Disagreement) -> f
     excess = weight @ (measure.distance - mean) ** 2 - free @ (
         measure.information / measure.precision**2
     )
-    return max(float(excess / (free.sum() + 1e-6)), 0.0)
+    # Cutting it off at zero would widen the intervals of labs that do not differ, so an excess
+    # that is within its own noise is dropped.
+    noise = 2 * (free * measure.information / measure.precision**2) @ (weight / measure.precision)
+    return float(max(excess, 0) * max(1 - noise / (excess**2 + 1e-9), 0) / (free.sum() + 1e-6))
