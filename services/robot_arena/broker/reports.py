@@ -17,7 +17,7 @@ from robot_arena.wire.api import reports as api
 
 def report_of(db: Transaction, name: str) -> api.Report:
     if row := db.get(PolicyReport, named_policy(db, name).id):
-        return _as_of_now(db, row.document)
+        return as_of_now(db, row.document)
     raise Refusal(404, f"{name!r} has no report yet: that takes a counted session", field="name")
 
 
@@ -29,8 +29,8 @@ def label_of(db: Transaction, session_id: str, who: Caller | None) -> api.SceneL
     return api.SceneLabel(**copied | {"session_id": session_id})
 
 
-def _as_of_now(db: Transaction, document: dict[str, Any]) -> api.Report:
-    """Leave out whatever cites a session that has stopped counting, without waiting for a worker."""
+def as_of_now(db: Transaction, document: dict[str, Any]) -> api.Report:
+    """Leave out what cites a session that has stopped counting, without waiting for a worker."""
     report = api.Report.model_validate(document)
     cited = {citation.session_id for citation in report.citations()}
     gone = set(db.scalars(select(Session.public_id).where(Session.public_id.in_(cited), ~COUNTED)))

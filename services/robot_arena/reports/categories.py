@@ -30,9 +30,9 @@ class CategoriesError(Exception):
 class Category(Request):
     name: Name
     meaning: Reason
-    patterns: list[re.Pattern[str]] = []
+    patterns: tuple[re.Pattern[str], ...] = ()
     # Sought in the first step alone: closing a drawer after filling it is not the job.
-    first_step_patterns: list[re.Pattern[str]] = []
+    first_step_patterns: tuple[re.Pattern[str], ...] = ()
 
 
 class Categories(Request):
@@ -71,7 +71,8 @@ def steps_of(instruction: str) -> list[str]:
     clauses = _STEP_END.split(re.sub("['\N{RIGHT SINGLE QUOTATION MARK}]", "", text))
     words = (" ".join(re.findall(r"\w+", clause)) for clause in clauses)
     steps = [step for each in words if (step := _LEAD_IN.sub("", each).removesuffix(" please"))]
-    return [step for step in steps if not _PROHIBITION.match(step)] or ["" if steps else text]
+    # A text without a word is not an order to keep still.
+    return [step for step in steps if not _PROHIBITION.match(step)] or ["" if steps else "?"]
 
 
 @lru_cache

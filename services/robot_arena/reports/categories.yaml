@@ -9,7 +9,7 @@ categories:
     meaning: The robot should keep still, or do next to nothing.
     patterns:
       - ^$
-      - ^(do (absolutely )?nothing|no (action|movement|motion)s?|nothing|freeze|idle)\b
+      - ^(do (absolutely )?nothing|no (action|movement|motion)s?|freeze|idle)$
       - ^(stay|remain|stand)\b(?! (the|a|an|up|it)\b)
       - ^(keep|hold|be|sit) (\w+ )?(still|put|idle|steady|position)$
       - ^(wait|stop|rest|pause)( here| there| moving)?$
@@ -50,7 +50,9 @@ categories:
   - name: Group / Organize / Stack
     meaning: Several objects are stacked, gathered, lined up or tidied into an arrangement.
     patterns:
-      - ^(stack|pile|nest|group|gather|organi[sz]e|arrange|rearrange|tidy|align|line|build)\b
+      # Stacking one thing on another is a plain placement.
+      - ^stack\b(?! (the |a )?(\w+ ){0,3}\w*[^s\W] on)
+      - ^(pile|nest|group|gather|organi[sz]e|arrange|rearrange|tidy|align|line|build)\b
       - ^(put|place|push|move|bring)\b.* (together|in(to)? a (row|line|pile|stack|circle))\b
       - \b(on top of|next to) (each other|one another)\b
       - ^(make|form|create) a (\w+ )?(tower|stack|pile|line|row|pyramid|square|triangle)

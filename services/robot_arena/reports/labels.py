@@ -1,7 +1,8 @@
-"""Giving every counted session a category at once, from its wording."""
+"""Stored labels. A counted session gets one at once from its wording, and a model's later."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
@@ -43,6 +44,18 @@ def want_model_labels(db: Transaction, session_ids: Collection[int]) -> None:
     """These may have frames now, or count again. One that a model has seen is left alone."""
     unseen = update(SceneLabel).where(SceneLabel.session_id.in_(session_ids))
     db.execute(unseen.filter_by(frames=0).values(wanted=True))
+
+
+def keep_model_label(db: Transaction, session_id: int, columns: Mapping[str, Any]) -> bool:
+    """True if the category changed."""
+    label = db.get_one(SceneLabel, session_id)
+    if label.frames:  # another replica was quicker
+        return False
+    changed: bool = label.category != columns["category"]
+    db.execute(update(SceneLabel).filter_by(session_id=session_id).values(**columns))
+    if changed:
+        announce(db, SessionLabelled(session_id))
+    return changed
 
 
 def policies_in(db: Transaction, session_ids: Collection[int]) -> Sequence[int]:

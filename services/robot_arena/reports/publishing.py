@@ -36,16 +36,23 @@ def publish(db: Transaction, settings: Settings, policy_ids: Iterable[int]) -> N
         if row is None:
             if not report.overall.comparisons:
                 continue
-            db.add(row := PolicyReport(policy_id=policy_id, document={}, tried_comparisons=0))
-        before, document = row.document, report.model_dump(mode="json")
-        # The document says how many are withdrawn, so each loss asks for one rewrite.
-        newly_lost = len(counted) < len(cited) and report.withdrawn_claims > before.get(
-            "withdrawn_claims", 0
-        )
-        row.due = row.due or newly_lost or _outgrown(row, report.overall.comparisons, settings)
-        if before | {"updated_at": document["updated_at"]} != document:
+            db.add(row := PolicyReport(policy_id=policy_id, document={}))
+            db.flush()
+        lost = len(cited) - len(counted)
+        if lost > row.lost_sessions or _outgrown(row, report.overall.comparisons, settings):
+            row.due = True
+        row.lost_sessions, document = lost, report.model_dump(mode="json")
+        if row.document | {"updated_at": document["updated_at"]} != document:
             row.document = document
             announce(db, ReportPublished(policy_id))
+
+
+def keep_writing(db: Transaction, policy_id: int, writing: Writing, comparisons: int) -> None:
+    """If nothing passed the checks, the last good claims stay."""
+    row = db.get_one(PolicyReport, policy_id)
+    row.tried_model, row.tried_comparisons, row.due = writing.model, comparisons, False
+    if writing.findings or not (row.writing and row.writing["findings"]):
+        row.writing, row.lost_sessions = writing.model_dump(mode="json"), 0
 
 
 def _outgrown(row: PolicyReport, comparisons: int, settings: Settings) -> bool:

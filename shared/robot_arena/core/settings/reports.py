@@ -23,11 +23,11 @@ class ReportSettings(BaseModel):
         default=None, description="Writes reports, and labels sessions that have no frames."
     )
     llm_context_tokens: int = Field(
-        default=32_000, ge=4000, description="The text model's window, for a request and its reply."
+        default=32_000, ge=8000, description="The text model's window, for a request and its reply."
     )
     llm_reply_tokens: int = Field(
         default=8000,
-        ge=100,
+        ge=500,
         description="The longest reply, reasoning included. A third of the window at most is used.",
     )
     llm_reply_limit_field: Literal["max_completion_tokens", "max_tokens"] = Field(

@@ -42,6 +42,8 @@ class PolicyReport(Base):
     # The last model to finish an attempt, and the comparisons that the policy had then.
     tried_model: Mapped[str | None]
     tried_comparisons: Mapped[int] = mapped_column(default=0)
+    # Sessions that the writing cites and that no longer count. A rise asks for a rewrite.
+    lost_sessions: Mapped[int] = mapped_column(default=0)
     due: Mapped[bool] = mapped_column(default=False)
 
 

@@ -348,6 +348,7 @@ def _create_tables() -> None:
         sa.Column("writing", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("tried_model", sa.Text(), nullable=True),
         sa.Column("tried_comparisons", INT, nullable=False),
+        sa.Column("lost_sessions", INT, nullable=False),
         sa.Column("due", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["policy_id"], ["policies.id"]),
         sa.PrimaryKeyConstraint("policy_id"),

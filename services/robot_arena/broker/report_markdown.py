@@ -1,0 +1,77 @@
+"""A report as Markdown, in which all text stays text."""
+
+import html
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from robot_arena.wire.api.reports import Claim, Record, Report
+
+# An underscore inside a word is inert. A colon, dot or at sign matters where it would make a link.
+_ACTIVE = re.compile(
+    r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@|^[-+=]|(?<=^\d)[.)]|[<>&]",
+    re.IGNORECASE,
+)
+
+
+def backslashed(text: str) -> str:
+    """For people who read the Markdown itself."""
+    return _ACTIVE.sub(
+        lambda found: html.escape(found[0]) if found[0] in "<>&" else f"\\{found[0]}",
+        " ".join(text.split()),
+    )
+
+
+def as_entities(text: str) -> str:
+    """Inert whether it is taken for HTML or for Markdown."""
+
+    def entity(found: re.Match[str]) -> str:
+        return html.escape(found[0]) if found[0] in "<>&" else f"&#{ord(found[0])};"
+
+    escaped = _ACTIVE.sub(entity, " ".join(text.split()))
+    return escaped.replace('"', "&quot;").replace("'", "&#x27;")
+
+
+@dataclass(frozen=True)
+class Markdown:
+    escape: Callable[[str], str]
+    # From a session's id to the markup that points at it.
+    reference: Callable[[str], str]
+
+    def of(self, report: Report) -> str:
+        blocks = [f"# {self.escape(report.policy)}", self.escape(report.byline)]
+        blocks += ["## Summary", self._claims(report.summary)]
+        for heading, records in (
+            ("Category", report.by_category),
+            ("Opponent", report.by_opponent),
+        ):
+            if records:
+                blocks += [
+                    f"## Record by {heading.lower()}",
+                    "\n".join(self._table(heading, records)),
+                ]
+        for section in report.sections:
+            blocks += [f"## {self.escape(section.title)}", self._claims(section.claims)]
+        return "\n\n".join(blocks) + "\n"
+
+    def _claims(self, claims: Sequence[Claim]) -> str:
+        lines = []
+        for claim in claims:
+            lines.append(f"- {self.escape(claim.text)}")
+            for cited in claim.citations:
+                quote = f" \u201c{self.escape(cited.quote)}\u201d" if cited.quote else ""
+                lines.append(
+                    f"  - {self.reference(cited.session_id)}, {cited.outcome} as {cited.side}"
+                    f" ({self.escape(cited.instruction)}){quote and ':'}{quote}"
+                )
+        return "\n".join(lines)
+
+    def _table(self, heading: str, records: Sequence[Record]) -> Iterator[str]:
+        yield f"| {heading} | Won | Tied | Lost | Win rate | 95% interval | Standing |"
+        yield "|---|--:|--:|--:|--:|---|---|"
+        for each in records:
+            yield (
+                f"| {self.escape(each.opponent or each.category or '')} | {each.wins} | {each.ties}"
+                f" | {each.losses} | {each.win_rate:.0%} | {each.low:.0%} to {each.high:.0%}"
+                f" | {each.standing} |"
+            )
