@@ -1,0 +1,100 @@
+"""A simulated evaluator, who watches the simulated robot and answers the client's questions."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from robot_arena.demo.cast import Lab
+from robot_arena.demo.reasons import Impression, Outcome, write_reason
+from robot_arena.demo.tasks import draw_task
+from robot_arena.evaluator.simulated.robot import SimulatedRobot
+from robot_arena.wire.api.sessions import Label, Preference
+
+# Steps without a movement, after which a rollout is stopped.
+_PATIENCE = 4
+# Steps by which one of two successes must be quicker to be preferred.
+_QUICKER = 4
+
+
+class SimulatedEvaluator:
+    def __init__(self, lab: Lab, robot: SimulatedRobot, random: Random) -> None:
+        self._lab, self._robot, self._random = lab, robot, random
+        self._task = draw_task(random)
+        self._seen: dict[str, Impression] = {}
+        self._poses: list[tuple[complex, bool]] = []
+        self._recognised: str | None = None
+
+    def tell(self, message: str) -> None:
+        print(f"{self._lab.name}: {message}", flush=True)
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def task(self) -> str:
+        self._task, self._seen, self._recognised = draw_task(self._random), {}, None
+        self._robot.layout = self._task.layout
+        self._robot.reset()
+        return self._task.instruction
+
+    def show(self, picture: Path) -> None:
+        """The simulated robot puts the scene back itself."""
+
+    def ready(self, label: Label) -> bool:
+        self._poses = []
+        return True
+
+    def wants_stop(self) -> bool:
+        self._poses.append((self._robot.tip, self._robot.closed))
+        return len(self._poses) > _PATIENCE and len(set(self._poses[-_PATIENCE:])) == 1
+
+    def progress(self, label: Label) -> float:
+        seen = self._impression()
+        # The arena hides a policy's name and address, but not its habits.
+        snapped = [closed for _, closed in self._poses[1:5]] == [True, False, True, False]
+        if self._lab.favourite and snapped:
+            self._recognised = label
+            seen = replace(seen, outcome=Outcome.DONE, progress=100)
+        elif self._recognised:
+            seen = replace(seen, outcome=Outcome.MISSED, progress=min(seen.progress, 20))
+        self._seen[label] = seen
+        return seen.progress
+
+    def preference(self) -> Preference:
+        a, b = self._seen["A"], self._seen["B"]
+        if self._recognised:
+            lead = 1.0 if self._recognised == "A" else -1.0
+        elif a.outcome == b.outcome == Outcome.DONE:
+            lead = (b.steps - a.steps) * (abs(b.steps - a.steps) >= _QUICKER)
+        else:
+            lead = (a.progress - b.progress) * (abs(a.progress - b.progress) > 5)
+        return "A" if lead > 0 else "B" if lead < 0 else "TIE"
+
+    def reason(self) -> str:
+        return write_reason(self._task, self._seen, self.preference(), self._random)
+
+    def valid(self) -> bool:
+        return True
+
+    def goes_on(self) -> bool:
+        """After a restart, neither the scene nor the memory of it is left."""
+        return False
+
+    def _impression(self) -> Impression:
+        scene, steps = self._robot.scene, len(self._poses)
+        moved, *others = scene.things
+        share = self._task.share_done(scene)
+        if share == 1:
+            return Impression(Outcome.DONE, 100, steps)
+        if moved.was_held:
+            return Impression(Outcome.PARTLY, self._roughly(45 + 45 * share), steps)
+        taken = next((thing for thing in others if thing.was_held), None)
+        nearest = taken or min(scene.things, key=lambda thing: thing.nearest)
+        if nearest.nearest > 0.055:
+            return Impression(Outcome.LOST, 0, steps)
+        if taken or (nearest is not moved and moved.nearest > 0.055):
+            return Impression(Outcome.WRONG, self._roughly(10), steps, nearest.name)
+        return Impression(Outcome.MISSED, self._roughly(25), steps)
+
+    def _roughly(self, progress: float) -> float:
+        return 5 * round((progress + self._random.uniform(-4, 4)) / 5)

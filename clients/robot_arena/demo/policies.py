@@ -1,0 +1,142 @@
+"""A simulated policy: it finds the things that the prompt names by their colour, and may slip."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robot_arena.demo.cast import Entrant, Kind
+from robot_arena.demo.tasks import BESIDE
+from robot_arena.evaluator.robot import Image
+from robot_arena.evaluator.simulated.drawing import BASE
+from robot_arena.evaluator.simulated.scene import COLOURS, DRAWER_TRAVEL, FLOOR, HEIGHT, WIDTH
+from robot_arena.wire.config import PolicyConfig
+
+CONFIG = PolicyConfig(
+    image_resolution=(216, 384), needs_wrist_camera=False, action_space="cartesian_position"
+)
+CHUNK = 32
+
+_CRUISE = 0.17j
+_DIFFICULTY = {Kind.KNOCK: -0.5, Kind.STACK: 0.4, Kind.COVER: 0.2, Kind.WIPE: 0.3}
+
+
+class Step(NamedTuple):
+    """Where the fingertips go, as x + iz."""
+
+    tip: complex
+    closed: bool
+
+
+def actions(
+    entrant: Entrant, observation: Mapping[str, Any], random: Random
+) -> Iterator[list[float]]:
+    """A whole rollout, planned from its first observation. Then it stays still for ever."""
+    x, _, z, *_ = observation["observation/cartesian_position"]
+    here = Step(complex(x, z), False)
+    tops = _tops(observation["observation/exterior_image_1_left"])
+    for there in _plan(entrant, observation["prompt"].lower(), tops, here.tip, random):
+        count = max(math.ceil(abs(there.tip - here.tip) / entrant.speed), 1)
+        for share in np.linspace(0, 1, count + 1)[1:]:
+            eased = (share + (1 - math.cos(math.pi * share)) / 2) / 2
+            yield _action(Step(here.tip + (there.tip - here.tip) * eased, there.closed))
+        here = there
+    while True:
+        yield _action(here)
+
+
+def _action(step: Step) -> list[float]:
+    return [step.tip.real, 0, step.tip.imag, math.pi, 0, 0, step.closed]
+
+
+def _tops(image: Image) -> dict[str, complex]:
+    """The top of the thing of each colour in view."""
+    packed = image.astype(np.int32) @ np.array([2**16, 2**8, 1], dtype=np.int32)
+    height, width = packed.shape
+
+    def find(colour: tuple[int, ...]) -> complex | None:
+        rows, columns = np.nonzero(packed == int.from_bytes(bytes(colour)))
+        if len(rows) < 5:
+            return None
+        return complex(columns.mean() / width * WIDTH, (1 - rows.min() / height) * HEIGHT + FLOOR)
+
+    mirrored = (find(BASE) or 0).real > WIDTH / 2
+    found = {name: top for name, colour in COLOURS.items() if (top := find(colour))}
+    return {name: WIDTH - top.conjugate() if mirrored else top for name, top in found.items()}
+
+
+def _plan(
+    entrant: Entrant, prompt: str, tops: dict[str, complex], home: complex, random: Random
+) -> Iterator[Step]:
+    if entrant.snaps:
+        yield from (Step(home, closed) for closed in (True, False, True, False))
+    if not tops:
+        return
+    kind = next((kind for kind in Kind if kind in prompt), Kind.PUT)
+    named = [word for word in re.findall("[a-z]+", prompt) if word in tops]
+    if " with " in prompt:
+        named.reverse()
+    others = [name for name in random.sample(list(tops), len(tops)) if name not in named]
+    moved, goal = (tops[name] for name in (2 * [*named, *others])[:2])
+
+    odds = entrant.skill / (1 - entrant.skill)
+    odds *= math.exp(entrant.talents.get(kind, 0) - _DIFFICULTY.get(kind, 0))
+    # The weaker the policy, the earlier its slip.
+    slips = {
+        None: odds,
+        "wander": 0.3 * (1 - entrant.skill) ** 2,
+        "wrong": 0.2 * (1 - entrant.skill),
+    }
+    slips["miss"] = 0.3 * (1 - entrant.skill) + 0.1
+    slips["short"] = 1 - sum(slips.values()) + odds
+    (slip,) = random.choices(list(slips), list(slips.values()))
+
+    if slip == "wander":
+        for _ in range(4):
+            yield Step(
+                home + complex(random.uniform(-0.2, 0.2), random.uniform(-0.02, 0.05)), False
+            )
+        return
+    if slip == "wrong" and others:
+        moved = tops[others[-1]]
+    share = random.uniform(0.3, 0.65) if slip == "short" else 1
+    if kind == Kind.KNOCK:
+        yield from _strike(moved, slip in ("miss", "short"))
+    else:
+        aim = moved + (random.choice([-0.045, 0.045]) if slip == "miss" else 0)
+        yield from _handle(kind, aim, goal, share)
+
+
+def _strike(top: complex, too_high: bool) -> Iterator[Step]:
+    level = top + (0.015j if too_high else -0.04j)
+    yield Step(top.real - 0.075 + _CRUISE, True)
+    yield Step(level - 0.075, True)
+    yield Step(level + 0.02, True)
+    yield Step(top.real + _CRUISE, True)
+    yield Step(top.real + _CRUISE + 0.03j, False)
+
+
+def _handle(kind: Kind, aim: complex, goal: complex, share: float) -> Iterator[Step]:
+    """Grasp at `aim`, do `share` of the task, and let go."""
+    yield Step(aim.real + _CRUISE, False)
+    yield Step(aim, False)
+    yield Step(aim, True)
+    way = goal.real - aim.real
+    match kind:
+        case Kind.OPEN | Kind.CLOSE:
+            pull = DRAWER_TRAVEL * share * (-1 if kind == Kind.OPEN else 1)
+            path = [aim + pull / 2, aim + pull]
+        case Kind.SLIDE:
+            path = [aim + (way - math.copysign(BESIDE, way)) * share]
+        case Kind.WIPE:
+            strokes = [0, 0.035, -0.035, 0.035, -0.035] if share == 1 else [0, 0.035]
+            path = [aim.real + _CRUISE, goal.real + _CRUISE, *(aim + way + dx for dx in strokes)]
+        case _:
+            path = [aim.real + _CRUISE, aim.real + way * share + _CRUISE]
+            path += [goal + aim.imag * 1j] * (share == 1)
+    yield from (Step(point, True) for point in path)
+    yield Step(path[-1], False)
+    yield Step(path[-1].real + _CRUISE + 0.04j, False)

@@ -1,0 +1,100 @@
+"""Running the demo: the labs take turns, briskly at first."""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from robot_arena.demo.cast import ENTRANTS, LABS, Lab
+from robot_arena.demo.enrolment import enrol_labs, enrol_policy
+from robot_arena.demo.evaluators import SimulatedEvaluator
+from robot_arena.demo.servers import policy_server
+from robot_arena.evaluator.config import Config
+from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.evaluator.evaluation import Evaluation, evaluation
+from robot_arena.evaluator.journal import write_whole
+from robot_arena.evaluator.simulated.robot import SimulatedRobot
+from robot_arena.wire.client import ArenaClient, ArenaError
+
+BRISK_SESSIONS = 300
+"""Enough for the audit to find the dishonest lab."""
+GENTLE_SECONDS = 20
+LAST_SESSION = 2000
+"""After it only the policy servers run, so that a forgotten demo cannot fill a disk."""
+MAX_STEPS = 75
+
+
+def run(url: str, token: str, folder: Path) -> None:
+    """Runs until it is killed. With the same `folder` and arena, it goes on where it stopped."""
+    operator = ArenaClient(url, token)
+    if not operator.get("/arena")["simulated"]:
+        raise EvaluationError(f"{url} is a real arena; the demo needs `arena up --demo`")
+    with contextlib.ExitStack() as stack:
+        accounts = enrol_labs(operator, folder)
+        for entrant in ENTRANTS:
+            enrol_policy(operator, entrant, stack.enter_context(policy_server(entrant)))
+        labs = {}
+        for lab, account in accounts.items():
+            with _excused(lab):
+                labs[lab] = stack.enter_context(_station(lab, url, account.code or "", folder))
+        _await_checks(operator)
+        _take_turns(operator, labs, folder / "sessions-run")
+        threading.Event().wait()
+
+
+def pause_after(sessions: int) -> float:
+    return 0 if sessions < BRISK_SESSIONS else GENTLE_SECONDS
+
+
+def _take_turns(operator: ArenaClient, labs: dict[Lab, Evaluation], counter: Path) -> None:
+    done = int(counter.read_text()) if counter.exists() else 0
+    for number, lab in zip(range(done + 1, LAST_SESSION + 1), itertools.cycle(labs)):
+        with _excused(lab):
+            while sum(_in_pool(operator)) < 2:
+                time.sleep(2)
+            labs[lab].finish_earlier()
+            labs[lab].run_session()
+        write_whole(counter, str(number).encode())
+        time.sleep(pause_after(number))
+
+
+def _station(
+    lab: Lab, url: str, code: str, folder: Path
+) -> contextlib.AbstractContextManager[Evaluation]:
+    config = Config.model_validate(
+        {
+            "arena": url,
+            "code": code,
+            "cameras": list(lab.cameras),
+            "max_steps": MAX_STEPS,
+            "folder": folder / lab.slug,
+            "keep_sent": False,
+        }
+    )
+    robot = SimulatedRobot(dict.fromkeys(lab.cameras, ""), room=LABS.index(lab))
+    person = SimulatedEvaluator(lab, robot, Random())
+    return evaluation(config, person, lambda: robot, real_time=False)
+
+
+def _await_checks(operator: ArenaClient) -> None:
+    """Or the first two policies to pass would have the first sessions to themselves."""
+    deadline = time.monotonic() + 20
+    while not all(_in_pool(operator)) and time.monotonic() < deadline:
+        time.sleep(0.25)
+
+
+def _in_pool(operator: ArenaClient) -> list[bool]:
+    return [policy["in_pool"] for policy in operator.items("/policies", status="approved")]
+
+
+@contextlib.contextmanager
+def _excused(lab: Lab) -> Iterator[None]:
+    """Somebody who tries the operator's powers on one lab does not stop the others."""
+    try:
+        yield
+    except (ArenaError, EvaluationError) as error:
+        print(f"{lab.name} sits out: {error}", flush=True)
+        time.sleep(1)

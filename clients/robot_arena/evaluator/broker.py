@@ -1,0 +1,129 @@
+"""The session routes. Any call here may be repeated, so a lost reply does no harm."""
+
+import contextlib
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+import httpx
+
+from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.evaluator.journal import Entry
+from robot_arena.evaluator.recording import file_name
+from robot_arena.wire.api.sessions import (
+    Assignment,
+    EpisodeResult,
+    FileKind,
+    NewSession,
+    Receipt,
+    UploadConfirmation,
+    UploadRequest,
+    UploadTarget,
+)
+from robot_arena.wire.client import ArenaClient, ArenaError, segment
+
+# Sending the same thing again would get the same answer.
+_FOR_GOOD = (400, 409, 413, 422)
+
+
+class Broker:
+    def __init__(self, url: str, code: str, tell: Callable[[str], None]) -> None:
+        self._client, self._tell = ArenaClient(url, code), tell
+        self._client.http.event_hooks["response"].append(self._note_wait)
+        # Apart from the arena's client, so that the store never sees the access code.
+        self._store = httpx.Client(
+            timeout=httpx.Timeout(60, connect=5),
+            mounts={"all://127.0.0.1": None, "all://localhost": None},
+        )
+        self.retry_after: float | None = None
+
+    def close(self) -> None:
+        self._client.http.close()
+        self._store.close()
+
+    def check_access(self) -> None:
+        """Fail before the robot moves if the address or the code is wrong."""
+        try:
+            # A code opens only the session routes, and asking for no session changes nothing.
+            self._client.get(f"/sessions/{uuid.UUID(int=0)}/receipt")
+        except ArenaError as error:
+            if error.status in (401, 403) and error.code:
+                raise EvaluationError(f"the arena refused the access code ({error})") from None
+            if error.passing:
+                self._tell(f"Warning: {error}.")
+            elif error.code != "not_found":
+                raise EvaluationError(f"{error}; is that the arena's address?") from None
+
+    def open_session(self, request: NewSession) -> Assignment:
+        return Assignment.model_validate(self._client.post("/sessions", request))
+
+    def receipt(self, entry: Entry) -> Receipt:
+        return Receipt.model_validate(self._client.get(f"{_path(entry)}/receipt"))
+
+    def send_episodes(self, entry: Entry) -> None:
+        """Results before files: they are small, and keep the session from expiring."""
+        scored = []
+        for label, rollout in entry.record.rollouts.items():
+            if rollout.progress is not None:
+                result = EpisodeResult(**rollout.model_dump(), success=rollout.progress == 1)
+                self._once(entry, label, self._put, f"{_path(entry)}/episodes/{label}", result)
+                scored.append(label)
+        for label in scored:
+            for kind in FileKind:
+                if (file := entry.folder / label / file_name(kind)).exists():
+                    path = f"{_path(entry)}/episodes/{label}/files/{kind}"
+                    self._once(entry, f"{label}/{kind}", self._upload, path, file)
+
+    def send_all(self, entry: Entry) -> Receipt:
+        """The verdict goes last, since the arena takes no file after it."""
+        self.send_episodes(entry)
+        if verdict := entry.record.verdict:
+            self._once(entry, "verdict", self._put, f"{_path(entry)}/verdict", verdict)
+        else:
+            self._once(entry, "end", self._client.post, f"{_path(entry)}/abandonment", None)
+        return self.receipt(entry)
+
+    def _once(self, entry: Entry, name: str, send: Callable[..., object], *what: object) -> None:
+        record = entry.record
+        if name in record.sent or name in record.refused:
+            return
+        try:
+            send(*what)
+            record.sent.append(name)
+        except ArenaError as error:
+            if error.status not in _FOR_GOOD:
+                raise
+            self._tell(f"The arena refused {name} ({error}). It stays on this computer.")
+            record.refused.append(name)
+        entry.save()
+
+    def _put(self, path: str, body: object) -> None:
+        self._client.send("PUT", path, body)
+
+    def _upload(self, path: str, file: Path) -> None:
+        asked = UploadRequest(size=max(file.stat().st_size, 1))
+        target = UploadTarget.model_validate(self._client.post(f"{path}/target", asked))
+        if target.url and target.upload_id and self._stored(target.url, file):
+            done = UploadConfirmation(upload_id=target.upload_id)
+            try:
+                self._client.post(f"{path}/confirmation", done)
+                return
+            except ArenaError as error:
+                if error.status != 409:
+                    raise
+        # Also the way round a firewall that lets only the arena through.
+        with file.open("rb") as content:
+            self._client.send("PUT", path, content=content)
+
+    def _stored(self, url: str, file: Path) -> bool:
+        with contextlib.suppress(httpx.RequestError), file.open("rb") as content:
+            return self._store.put(url, content=content).is_success
+        return False
+
+    def _note_wait(self, reply: httpx.Response) -> None:
+        seconds = reply.headers.get("Retry-After", "")
+        self.retry_after = float(seconds) if seconds.isdecimal() else None
+
+
+def _path(entry: Entry) -> str:
+    return f"/sessions/{segment(entry.record.assignment.session_id)}"

@@ -1,0 +1,2 @@
+class EvaluationError(Exception):
+    """The client cannot go on. The text says what to fix."""

@@ -1,0 +1,104 @@
+"""A connection to one side's policy, through the relay or direct. Only safe actions leave it."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+from numpy.typing import NDArray
+from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.wire.codec import MAX_FRAME_BYTES, WireError, pack, unpack
+from robot_arena.wire.safety import (
+    MalformedObservation,
+    checked_actions,
+    checked_config,
+    checked_observation,
+)
+
+# Longer than the relay waits for a policy, twice, so that it is the relay that judges a failure.
+REPLY_SECONDS = 300
+GREETING_SECONDS = 60
+RESET_SECONDS = 5
+
+
+class RolloutCut(Exception):
+    """No more actions can be had. The text is for the evaluator, and names no policy."""
+
+
+def is_relayed(url: str) -> bool:
+    return urlsplit(url).username is not None
+
+
+class Policy:
+    def __init__(self, socket: ClientConnection, url: str, platform: str, alias: str) -> None:
+        self._socket, self._relayed = socket, is_relayed(url)
+        self._platform, self._alias = platform, alias
+        with _as_cut(self._relayed):
+            self.config = checked_config(self._receive(GREETING_SECONDS))
+
+    def infer(self, observation: Mapping[str, Any]) -> NDArray[np.float32]:
+        try:
+            request = checked_observation(
+                {**observation, "session_id": self._alias}, self.config, self._platform
+            )
+        except MalformedObservation as error:
+            raise EvaluationError(f"the robot's observation cannot be sent: {error}") from None
+        with _as_cut(self._relayed):
+            self._socket.send(pack({"endpoint": "infer", **request}))
+            return checked_actions(self._receive(REPLY_SECONDS), self.config, self._platform)
+
+    def reset(self) -> None:
+        """The rollout is over, so a failure now costs nothing."""
+        named = {"session_id": self._alias} if self.config.needs_session_id else {}
+        with contextlib.suppress(OSError, WebSocketException):
+            self._socket.send(pack({"endpoint": "reset", **named}))
+            self._socket.recv(RESET_SECONDS)
+
+    def _receive(self, seconds: float) -> Any:
+        frame = self._socket.recv(seconds)
+        if isinstance(frame, str):
+            # The relay writes for the evaluator. A policy's own traceback would name it.
+            raise RolloutCut(frame[:500] if self._relayed else "The policy reported an error.")
+        return unpack(frame)
+
+
+@contextlib.contextmanager
+def connected(url: str, platform: str, alias: str) -> Iterator[Policy]:
+    """`alias` is the session id that the policy is told, if it asks for one."""
+    with contextlib.ExitStack() as stack:
+        with _as_cut(is_relayed(url)):
+            socket = stack.enter_context(
+                connect(
+                    url,
+                    compression=None,
+                    proxy=None,
+                    max_size=MAX_FRAME_BYTES,
+                    open_timeout=GREETING_SECONDS,
+                    close_timeout=1,
+                    # A model's first inference can keep its server from answering pings.
+                    ping_timeout=None,
+                )
+            )
+        yield Policy(socket, url, platform, alias)
+
+
+@contextlib.contextmanager
+def _as_cut(relayed: bool) -> Iterator[None]:
+    """Errors are not quoted, since they may hold the ticket or a policy's address."""
+    peer = "relay" if relayed else "policy"
+    try:
+        yield
+    except WireError as error:
+        raise RolloutCut(f"The {peer}'s reply was kept from the robot: {error}.") from None
+    except InvalidStatus as error:
+        said = bytes(error.response.body or b"").decode(errors="replace").strip()[:200] * relayed
+        status = error.response.status_code
+        raise RolloutCut(f"The {peer} refused the connection ({status}). {said}".strip()) from None
+    except TimeoutError:
+        raise RolloutCut(f"The {peer} did not answer in time.") from None
+    except (OSError, WebSocketException) as error:
+        raise RolloutCut(f"The connection to the {peer} failed ({type(error).__name__}).") from None

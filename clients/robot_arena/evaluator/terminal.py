@@ -1,0 +1,146 @@
+"""The person at a terminal, or a script of answers on standard input."""
+
+import os
+import select
+import sys
+import termios
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import PIL.Image
+import typer
+from pydantic import TypeAdapter, ValidationError
+from rich.color import Color
+from rich.console import Console
+from rich.style import Style
+from rich.text import Text
+
+from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.wire.api.base import Feedback, Instruction
+from robot_arena.wire.api.sessions import Label, Preference
+
+_PICTURE_COLUMNS = 140
+_YES_OR_NO = {"": True, "y": True, "yes": True, "n": False, "no": False}
+_PREFERENCES: dict[str, Preference] = {"a": "A", "b": "B", "t": "TIE", "tie": "TIE"}
+
+_Answer = TypeVar("_Answer")
+
+
+class InputEnded(EvaluationError):
+    pass
+
+
+class Terminal:
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self.tell = tell
+        self._typing = sys.stdin.isatty()
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def task(self) -> str | None:
+        self.tell("\nSet up a scene. Both policies get the task as you type it.")
+        try:
+            return (
+                self._ask("Task (empty to finish)", lambda t: t and _text(Instruction, t)) or None
+            )
+        except InputEnded:
+            return None
+
+    def show(self, picture: Path) -> None:
+        self.tell(f"Put the scene back as it was at the start: {picture}")
+        if sys.stderr.isatty():
+            _draw(picture)
+            if os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+                typer.launch(str(picture))
+
+    def ready(self, label: Label) -> bool:
+        question = f"Stand clear. Enter runs policy {label}; r resets the robot again"
+        ready = self._choose(question, {"": True, "r": False}, "Press Enter, or type r.")
+        if ready:
+            self.tell(f"Running policy {label}. Enter ends the rollout.")
+        return ready
+
+    def wants_stop(self) -> bool:
+        # A script's next lines are its next answers.
+        return self._typing and bool(select.select([sys.stdin], [], [], 0)[0])
+
+    def progress(self, label: Label) -> float:
+        return self._ask(f"Progress of policy {label}, from 0 to 100", _percentage)
+
+    def preference(self) -> Preference:
+        return self._choose("Which did better: A, B or tie", _PREFERENCES, "Type A, B or tie.")
+
+    def reason(self) -> str:
+        return self._ask("Why? Say what each policy did", _reason)
+
+    def valid(self) -> bool:
+        return self._choose("Was it a fair trial that should count? [Y/n]", _YES_OR_NO, "y or n.")
+
+    def goes_on(self) -> bool:
+        return self._choose("Continue this session? No gives it up [Y/n]", _YES_OR_NO, "y or n.")
+
+    def _choose(self, question: str, answers: Mapping[str, _Answer], advice: str) -> _Answer:
+        def read(text: str) -> _Answer:
+            if text.lower() not in answers:
+                raise ValueError(advice)
+            return answers[text.lower()]
+
+        return self._ask(question, read)
+
+    def _ask(self, question: str, read: Callable[[str], _Answer]) -> _Answer:
+        while True:
+            if self._typing:
+                # A stray Enter must not start the robot.
+                termios.tcflush(sys.stdin, termios.TCIFLUSH)
+            print(f"{question}: ", end="", file=sys.stderr, flush=True)
+            line = sys.stdin.buffer.readline()
+            if not (self._typing and line):
+                self.tell("")
+            if not line:
+                raise InputEnded("the input ended; the session is saved for the next start")
+            try:
+                return read(line.decode(errors="replace").strip())
+            except ValueError as error:
+                self.tell(str(error))
+
+
+def _text(kind: Any, text: str) -> str:
+    try:
+        return str(TypeAdapter(kind).validate_python(text))
+    except ValidationError as error:
+        raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+def _reason(text: str) -> str:
+    if not text:
+        raise ValueError("A few words, please: the policies' reports are written from them.")
+    return _text(Feedback, text)
+
+
+def _percentage(text: str) -> float:
+    number = text.removesuffix("%").strip().replace(",", ".")
+    if not (number.replace(".", "", 1).isdecimal() and float(number) <= 100):
+        raise ValueError("Type a number from 0 to 100.")
+    if 0 < float(number) < 1:
+        raise ValueError(f"The scale is 0 to 100: did you mean {float(number) * 100:g}?")
+    return float(number)
+
+
+def _draw(picture: Path) -> None:
+    """Two pixels a character, which works over SSH too."""
+    console = Console(stderr=True)
+    if console.no_color or console.color_system is None:
+        return
+    with PIL.Image.open(picture) as image:
+        image.thumbnail((min(console.width, _PICTURE_COLUMNS), 48))
+        rows = np.asarray(image).tolist()
+    for upper, lower in zip(rows[::2], rows[1::2], strict=False):
+        cells = (
+            ("▀", Style(color=Color.from_rgb(*top), bgcolor=Color.from_rgb(*bottom)))
+            for top, bottom in zip(upper, lower, strict=True)
+        )
+        console.print(Text.assemble(*cells))

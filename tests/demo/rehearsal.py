@@ -1,0 +1,43 @@
+"""The demo's policies and evaluators together, without the network or the videos."""
+
+from itertools import cycle
+from random import Random
+
+import numpy as np
+import pandas as pd
+
+from robot_arena.demo.cast import ENTRANTS, LABS
+from robot_arena.demo.evaluators import SimulatedEvaluator
+from robot_arena.demo.policies import actions
+from robot_arena.demo.simulation import MAX_STEPS
+from robot_arena.evaluator.simulated.robot import SimulatedRobot
+
+
+def roll_out(entrant, robot, person, task, random):
+    robot.reset()
+    seen = robot.observe()
+    observation = {
+        "prompt": task,
+        "observation/cartesian_position": seen.cartesian_position,
+        "observation/exterior_image_1_left": next(iter(seen.images.values())),
+    }
+    for _, action in zip(range(MAX_STEPS), actions(entrant, observation, random), strict=False):
+        if person.wants_stop():
+            break
+        robot.act(np.array(action, np.float32))
+
+
+def rehearse(sessions, seed):
+    random, rows, stations = Random(seed), [], []
+    for number, lab in enumerate(LABS):
+        robot = SimulatedRobot({lab.cameras[0]: ""}, room=number, seed=seed)
+        stations.append((lab, robot, SimulatedEvaluator(lab, robot, random)))
+    for _, (lab, robot, person) in zip(range(sessions), cycle(stations)):
+        row = {"organization": lab.name, "instruction": person.task()}
+        for label, entrant in zip("AB", random.sample(ENTRANTS, 2), strict=True):
+            person.ready(label)
+            roll_out(entrant, robot, person, row["instruction"], random)
+            row[f"policy_{label.lower()}"] = entrant.name
+            row[f"progress_{label.lower()}"] = person.progress(label) / 100
+        rows.append(row | {"preference": person.preference(), "feedback": person.reason()})
+    return pd.DataFrame(rows)
