@@ -31,6 +31,8 @@ class Caller:
         return reply.json
 
     def get(self, path, status=None, **query):
+        if isinstance(status, str):
+            status, query["status"] = None, status
         return self.call("GET", path, status=status, query_string=query)
 
     def post(self, path, body=None, status=None):

@@ -58,5 +58,5 @@ def session(db, a="alpha", b="beta", preference="A", evaluator=None, **values):
 
 def drain(runtime, *consumers):
     """Deliver events in this process until none is due."""
-    while any([deliver_next(runtime, consumer) for consumer in consumers]):
+    while sum(deliver_next(runtime, consumer) for consumer in consumers):
         pass

@@ -3,22 +3,17 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-import yaml
-from pydantic import ValidationError
 
 from robot_arena.cli.connection import connect
 from robot_arena.cli.output import (
-    CommandError,
     Format,
     FormatOption,
-    first_problem,
     new_app,
     note,
     show,
 )
-from robot_arena.cli.policy_check import check
+from robot_arena.cli.policy_check import check, read_openpi_config
 from robot_arena.wire.client import segment
-from robot_arena.wire.config import PolicyConfig
 
 CHECK_WAIT_SECONDS = 60
 
@@ -156,13 +151,7 @@ def _path(name: str) -> str:
 
 def _fields(openpi_config: Path | None, **values: object) -> dict[str, object]:
     if openpi_config:
-        try:
-            stated = PolicyConfig.model_validate(yaml.safe_load(openpi_config.read_bytes()))
-        except yaml.YAMLError as error:
-            raise CommandError(f"{openpi_config} is not YAML or JSON: {error}") from None
-        except ValidationError as error:
-            raise CommandError(f"{openpi_config}: {first_problem(error)}") from None
-        values["openpi_config"] = stated.model_dump(mode="json")
+        values["openpi_config"] = read_openpi_config(openpi_config).model_dump(mode="json")
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -79,7 +79,7 @@ def visible_upload(
 def _described(who: Caller | None) -> _Rows:
     related = (Session.organization, Session.evaluator, Session.policy_a, Session.policy_b)
     return (
-        select(Session, SceneLabel.category, named_to(who))
+        select(Session, SceneLabel.category, named_to(who).label("named"))
         .outerjoin(SceneLabel, SceneLabel.session_id == Session.id)
         .where(visible_to(who))
         # Apart from the search, so that joins cannot tempt the planner away from the index.

@@ -6,6 +6,7 @@ from robot_arena.broker.access import Caller
 from robot_arena.broker.accounts import named_account
 from robot_arena.broker.errors import Refusal
 from robot_arena.broker.operator_log import record
+from robot_arena.broker.organizations import spelling_key
 from robot_arena.core.database import Transaction, lock
 from robot_arena.core.events import CatalogChanged, PolicyChecked
 from robot_arena.core.outbox import announce
@@ -45,7 +46,7 @@ def register_policy(db: Transaction, who: Caller, request: NewPolicy) -> Policy:
     )
     owner_id = named_account(db, request.owner, "owner").id if request.owner else who.id
     lock(db, "policies")
-    policy = db.scalar(select(Policy).where(func.lower(Policy.name) == request.name.lower()))
+    policy = _namesake(db, request.name)
     if policy and not (who.operator and policy.status == PolicyStatus.INACTIVE):
         raise Refusal(409, f"there is already a policy {policy.name!r}", field="name")
     owned = select(func.count(Policy.id)).filter_by(owner_id=owner_id)
@@ -135,6 +136,14 @@ def follow_check(db: Transaction, event: PolicyChecked) -> None:
     elif not sound and event.after_failure and policy.status == PolicyStatus.APPROVED:
         policy.status, policy.paused_by = PolicyStatus.PAUSED, "arena"
         policy.pause_reason = "It failed in a session, and then failed the arena's own check."
+
+
+def _namesake(db: Transaction, name: str) -> Policy | None:
+    """Names that a table's reader takes for one must be one policy, or exports would not rank."""
+    key = spelling_key(name).rstrip(".")
+    names = db.execute(select(Policy.id, Policy.name))
+    found = next((row.id for row in names if spelling_key(row.name).rstrip(".") == key), None)
+    return db.get(Policy, found) if found else None
 
 
 def _ask_for_check(policy: Policy) -> None:

@@ -62,7 +62,7 @@ def celery_app(settings: Settings) -> Celery:
     else:
         folder = settings.home / "queue"
         folder.mkdir(parents=True, exist_ok=True)
-        app.conf.broker_url = "filesystem://"
+        app.conf.broker_url = "filesystem://localhost//"
         app.conf.broker_transport = f"{__name__}:FolderTransport"
         app.conf.broker_transport_options = {
             "data_folder_in": str(folder),

@@ -31,7 +31,7 @@ def list_voids(query: PageQuery) -> api.VoidPage:
 
 @route(blueprint, "POST", "/voids", Access.OPERATOR, status=201)
 def void_sessions(body: api.NewVoid) -> api.Void:
-    """Exclude a session, an evaluator or an organization. With no end, it covers future sessions."""
+    """Exclude a session, an evaluator or an organization. With no end, also future sessions."""
     with runtime().database.write() as db:
         void = voids.void_sessions(db, body)
         target = body.session_id or body.evaluator or body.organization

@@ -131,7 +131,7 @@ class _Directory:
 
 def _accounts() -> Select[*tuple[Any, ...]]:
     live = exists().where(Credential.account_id == Account.id, Credential.revoked_at.is_(None))
-    has = (live.where(Credential.kind == kind) for kind in ("code", "token"))
+    has = (live.where(Credential.kind == kind).label(kind) for kind in ("code", "token"))
     return select(Account, *has).options(joinedload(Account.organization))
 
 

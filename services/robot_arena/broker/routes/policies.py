@@ -137,7 +137,7 @@ def _rollouts(policy: Policy) -> Select[*tuple[Any, ...]]:
 
 def _with_health() -> Select[*tuple[Any, ...]]:
     owner = joinedload(Policy.owner).joinedload(Account.organization)
-    return select(Policy, PolicyHealth, SOUND).outerjoin(PolicyHealth).options(owner)
+    return select(Policy, PolicyHealth, SOUND.label("sound")).outerjoin(PolicyHealth).options(owner)
 
 
 def _one_policy(db: Transaction, policy: Policy) -> api.Policy:

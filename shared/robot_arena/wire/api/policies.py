@@ -11,6 +11,11 @@ from robot_arena.wire.config import PolicyConfig
 
 DEFAULT_PLATFORM = "DROID"
 
+# A name may hold slashes, and these follow it in a path.
+_ROUTE_WORDS = (
+    "approve", "pause", "resume", "retire", "recheck", "reliability", "failures", "report",
+)  # fmt: skip
+
 
 def _server_url(url: str) -> str:
     parts = urlsplit(url)
@@ -24,6 +29,8 @@ def _server_url(url: str) -> str:
 def _policy_name(name: str) -> str:
     if any(part in ("", ".", "..") for part in name.split("/")):
         raise ValueError("must not start or end with a slash, or be made of dots")
+    if ending := next((word for word in _ROUTE_WORDS if name.endswith(f"/{word}")), None):
+        raise ValueError(f"must not end in /{ending}, which is a route")
     return name
 
 
