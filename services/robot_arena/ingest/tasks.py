@@ -43,7 +43,7 @@ def on_upload(event: EpisodeUploaded, delivery: Delivery) -> None:
     with runtime.database.read() as db:
         upload = db.get_one(Upload, event.upload_id)
         # A trajectory may be a pickle, so it is never opened.
-        if upload.kind == FileKind.TRAJECTORY or db.get(Media, upload.id):
+        if upload.kind == FileKind.TRAJECTORY or db.get(Media, upload.id) is not None:
             return
     try:
         media, outcome = _check(runtime, upload)

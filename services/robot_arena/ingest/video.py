@@ -102,12 +102,14 @@ def _frames(container: InputContainer, stream: VideoStream, limits: Limits) -> I
 
 
 def _survey(container: InputContainer, stream: VideoStream, limits: Limits, still: Path) -> Summary:
-    pictures, times, size = _Pictures(), [], (0, 0)
+    pictures, size = _Pictures(), (0, 0)
+    times: list[float] = []
     for frame in _frames(container, stream, limits):
         if not times:
             size = frame.width, frame.height
             width, height = _shown_size(*size)
-            frame.to_image(width=width, height=height).save(still, quality=85)
+            picture = frame.to_image(width=width, height=height)  # type: ignore[no-untyped-call]
+            picture.save(still, quality=85)
         pictures.add(frame)
         times.append(frame.time or 0.0)
     if not times:
@@ -167,6 +169,9 @@ def _remux(original: Path, copy: Path, limits: Limits) -> bool:
             with _streamable(copy) as output:
                 track = output.add_stream_from_template(stream, opaque=True)
                 for packet in container.demux(stream):
+                    if packet.is_discard:
+                        # A trimmed file hides frames, which a copy might show.
+                        return False
                     if packet.size:
                         packet.stream = track
                         output.mux(packet)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
-from sqlalchemy import func, null, select, text, union_all
+from sqlalchemy import Executable, func, null, select, text, union_all
 from sqlalchemy.exc import DBAPIError
 
 from robot_arena.core.ledger_checks import ledger_faults
@@ -122,7 +122,9 @@ def _videos(runtime: Runtime) -> _Answer:
     made = (
         select(key, null()).where(key.is_not(None)) for key in (Media.video_key, Media.frame_key)
     )
-    recorded = union_all(select(Upload.key, Upload.size), *made).execution_options(yield_per=1000)
+    recorded: Executable = union_all(select(Upload.key, Upload.size), *made).execution_options(
+        yield_per=1000
+    )
     count, lost = 0, []
     with runtime.database.read(steady=True) as db:
         # The rows are fixed before the store is listed, so that no new upload looks lost.
