@@ -1,0 +1,91 @@
+"""`/api/v1`, called in this process as the visitor, so that its access rules are the only ones."""
+
+from collections.abc import Iterator, Mapping
+from itertools import count
+from typing import Any, TypeVar
+
+from flask import Response, current_app, g, request
+from pydantic import BaseModel
+from werkzeug.test import create_environ
+
+from robot_arena.wire.api.base import MAX_PAGE, ErrorReply, Page
+
+PREFIX = "/api/v1"
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Refused(Exception):
+    """By the API, or by the site for the same kind of reason."""
+
+    def __init__(self, status: int, message: str, retry_after: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.retry_after = status, retry_after
+
+    @property
+    def about_input(self) -> bool:
+        """Whether the form that caused it should be shown again."""
+        return self.status in (400, 403, 404, 409, 422)
+
+
+def call(
+    method: str,
+    path: str,
+    query: Mapping[str, Any] | None = None,
+    body: object = None,
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    """The reply is not read, so it can be passed on as a stream. Blank filters are left out."""
+    token = g.get("token")
+    environ = create_environ(
+        PREFIX + path,
+        method=method,
+        query_string={k: v for k, v in (query or {}).items() if v not in (None, "")},
+        json=body,
+        headers={**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})},
+        environ_base={"REMOTE_ADDR": request.remote_addr or ""},
+    )
+    reply = Response.from_app(current_app.extensions["api"], environ)
+    assert isinstance(reply, Response)
+    if reply.status_code >= 400 and reply.status_code != 416:
+        message = ErrorReply.model_validate_json(_read(reply)).error.message
+        raise Refused(reply.status_code, message, reply.headers.get("Retry-After"))
+    return reply
+
+
+def get(model: type[Model], path: str, /, **query: Any) -> Model:
+    return model.model_validate_json(_read(call("GET", path, query)))
+
+
+def get_if_ready(model: type[Model], path: str, /, **query: Any) -> Model | None:
+    """None while the ranking worker computes it."""
+    reply = call("GET", path, query)
+    content = _read(reply)
+    return None if reply.status_code == 202 else model.model_validate_json(content)
+
+
+def get_if_any(model: type[Model], path: str) -> Model | None:
+    try:
+        return get(model, path)
+    except Refused as refusal:
+        if refusal.status == 404:
+            return None
+        raise
+
+
+def items(model: type[Page], path: str, /, **query: Any) -> Iterator[Any]:
+    """All of a list that does not grow with the sessions."""
+    for number in count(1):
+        page: Any = get(model, path, page=number, per_page=MAX_PAGE, **query)
+        yield from page.items
+        if not page.has_more:
+            return
+
+
+def send(model: type[Model], method: str, path: str, body: Mapping[str, Any]) -> Model:
+    return model.model_validate_json(_read(call(method, path, body=body)))
+
+
+def _read(reply: Response) -> bytes:
+    with reply:
+        return reply.get_data()

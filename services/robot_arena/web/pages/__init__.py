@@ -1,0 +1,22 @@
+"""A module for each part of the site, with its templates under the same name."""
+
+from robot_arena.web.pages import (
+    account,
+    boards,
+    files,
+    operator,
+    policies,
+    reference,
+    review,
+    sessions,
+    sign_in,
+    transparency,
+)
+
+BLUEPRINTS = [
+    part.blueprint
+    for part in (
+        boards, policies, sessions, transparency, files, reference, sign_in, account, operator,
+        review,
+    )
+]  # fmt: skip

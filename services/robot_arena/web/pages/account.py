@@ -1,0 +1,124 @@
+"""One's own credit, sessions and policies."""
+
+from typing import Any
+
+from flask import Blueprint, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from robot_arena.web import api, links, visitor
+from robot_arena.web.pages.policies import named_policy, policy_path
+from robot_arena.wire.api.credits import CreditEntryPage, Credits
+from robot_arena.wire.api.policies import FailurePage, Policy, PolicyPage, Reliability
+from robot_arena.wire.api.sessions import SessionPage
+
+PER_PAGE = 20
+
+blueprint = Blueprint("account", __name__, url_prefix="/account")
+blueprint.before_request(visitor.require_account)
+
+
+@blueprint.get("")
+def overview() -> str:
+    return render_template(
+        "account/credits.html",
+        credits=api.get(Credits, "/credits"),
+        entries=api.get(CreditEntryPage, "/credits/entries", **_page()),
+    )
+
+
+@blueprint.get("/sessions")
+def sessions() -> str:
+    found = api.get(SessionPage, "/sessions", mine=True, status="any", **_page())
+    return render_template("account/sessions.html", found=found)
+
+
+@blueprint.get("/policies")
+def policies() -> str:
+    found = api.get(PolicyPage, "/policies", mine=True, **_page())
+    return render_template("account/policies.html", found=found)
+
+
+@blueprint.get("/submit")
+def submission() -> str:
+    return render_template("account/submit.html", problem=None)
+
+
+@blueprint.post("/submit")
+def submit() -> ResponseReturnValue:
+    body = _filled("name", "url", "platform", "owner") | _policy_fields()
+    try:
+        made = api.send(Policy, "POST", "/policies", body)
+    except api.Refused as refusal:
+        if not refusal.about_input:
+            raise
+        return render_template("account/submit.html", problem=refusal), refusal.status
+    return links.see_other(url_for(".policy", name=made.name, done="submitted"))
+
+
+@blueprint.get("/policies/<path:name>")
+def policy(name: str, problem: api.Refused | None = None) -> str:
+    found, path = _own_policy(name), policy_path(name)
+    return render_template(
+        "account/policy.html",
+        policy=found,
+        reliability=api.get(Reliability, f"{path}/reliability"),
+        failures=api.get(FailurePage, f"{path}/failures", **_page()),
+        problem=problem,
+    )
+
+
+@blueprint.post("/policies/<path:name>")
+def change_policy(name: str) -> ResponseReturnValue:
+    server = _own_policy(name).server
+    change = _policy_fields()
+    # Sending the address takes the policy out of the pool for a check, even if it is the same.
+    if server and request.form.get("url", "").strip() not in ("", server.url):
+        change |= _filled("url")
+    if "no_authorization" in request.form:
+        change["authorization"] = None
+    try:
+        api.send(Policy, "PATCH", policy_path(name), change)
+    except api.Refused as refusal:
+        if not refusal.about_input:
+            raise
+        return policy(name, refusal), refusal.status
+    return links.see_other(url_for(".policy", name=name, done="changed"))
+
+
+@blueprint.post("/<any(approve, pause, resume, retire, recheck):action>/<path:name>")
+def act(action: str, name: str) -> ResponseReturnValue:
+    api.send(Policy, "POST", f"{policy_path(name)}/{action}", _filled("reason"))
+    if "from_list" in request.form:
+        return links.see_other(url_for("operator.policies", done=action))
+    return links.see_other(url_for(".policy", name=name, done=action))
+
+
+def _page() -> dict[str, Any]:
+    return {"page": links.page_number(), "per_page": PER_PAGE}
+
+
+def _own_policy(name: str) -> Policy:
+    found = named_policy(name)
+    if found.server is None:
+        raise api.Refused(403, "only the policy's owner or an operator may see this")
+    return found
+
+
+def _filled(*names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := request.form.get(name, "").strip())}
+
+
+def _policy_fields() -> dict[str, Any]:
+    """What the forms for submitting and for changing a policy share."""
+    form = request.form
+    fields = _filled("authorization")
+    fields |= {"description": form.get("description", ""), "open_source": "open_source" in form}
+    if visitor.has_role("operator"):
+        fields["baseline"] = "baseline" in form
+    if form.get("action_space"):
+        needs = ("needs_wrist_camera", "needs_stereo_camera", "needs_session_id")
+        config = _filled("action_space", "n_external_cameras") | {n: n in form for n in needs}
+        if sides := _filled("height", "width"):
+            config["image_resolution"] = list(sides.values())
+        fields["openpi_config"] = config
+    return fields

@@ -1,0 +1,86 @@
+"""The leaderboard, the head-to-head matrix and scores over time."""
+
+import csv
+import io
+
+from flask import Blueprint, Response, render_template
+
+from robot_arena.web import api, links
+from robot_arena.wire.api.boards import (
+    BoardQuery,
+    Filters,
+    History,
+    Leaderboard,
+    Pairs,
+    PolicyDetail,
+    Standing,
+)
+from robot_arena.wire.spreadsheet import as_text_cell
+
+MOST_IN_MATRIX = 30
+
+blueprint = Blueprint("boards", __name__)
+
+
+@blueprint.get("/")
+def ranking() -> tuple[str, int]:
+    return _board_page("boards/ranking.html", Leaderboard, "/leaderboard")
+
+
+@blueprint.get("/head-to-head")
+def head_to_head() -> tuple[str, int]:
+    return _board_page("boards/matrix.html", Pairs, "/leaderboard/pairs", most=MOST_IN_MATRIX)
+
+
+@blueprint.get("/history")
+def history() -> str:
+    platform = links.platform()
+    return render_template(
+        "boards/history.html",
+        filters=api.get(Filters, "/leaderboard/filters", platform=platform),
+        history=api.get(History, "/leaderboard/history", platform=platform),
+        question=links.chosen("platform"),
+    )
+
+
+@blueprint.get("/leaderboard.<any(csv, json):kind>")
+def download(kind: str) -> Response:
+    board = api.get_if_ready(Leaderboard, "/leaderboard", **board_question())
+    if board is None:
+        raise api.Refused(503, "this board is still being computed", retry_after="1")
+    if kind == "json":
+        reply = Response(board.model_dump_json(indent=2), mimetype="application/json")
+    else:
+        reply = Response(_as_csv(board), mimetype="text/csv")
+    reply.headers.set("Content-Disposition", "attachment", filename=f"leaderboard.{kind}")
+    return reply
+
+
+def board_question() -> dict[str, str]:
+    return links.chosen(*BoardQuery.model_fields) | {"platform": links.platform()}
+
+
+def _board_page(
+    template: str, model: type[Leaderboard | Pairs], path: str, **more: int
+) -> tuple[str, int]:
+    filters = api.get(Filters, "/leaderboard/filters", platform=links.platform())
+    board, problem = None, None
+    try:
+        board = api.get_if_ready(model, path, **board_question())
+    except api.Refused as refusal:
+        problem = refusal
+    question = links.chosen(*BoardQuery.model_fields)
+    page = render_template(
+        template, filters=filters, board=board, problem=problem, question=question, **more
+    )
+    return page, problem.status if problem else 200 if board else 202
+
+
+def _as_csv(board: Leaderboard) -> str:
+    columns = [*Standing.model_fields, *PolicyDetail.model_fields]
+    writer = csv.DictWriter(text := io.StringIO(), columns)
+    writer.writeheader()
+    for line in board.policies:
+        values = dict(line) | dict(board.details[line.policy])
+        writer.writerow({name: as_text_cell(value) for name, value in values.items()})
+    return text.getvalue()

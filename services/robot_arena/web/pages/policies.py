@@ -1,0 +1,83 @@
+"""Policies as the public sees them: the list, one policy, and two side by side."""
+
+from typing import Any
+
+from flask import Blueprint, render_template
+from pydantic import ValidationError
+
+from robot_arena.web import api, links
+from robot_arena.web.pages.boards import board_question
+from robot_arena.wire.api.boards import BoardQuery, Leaderboard, Pairs, PolicyResults
+from robot_arena.wire.api.policies import Policy, PolicyPage, Reliability
+from robot_arena.wire.api.reports import Report
+from robot_arena.wire.api.sessions import SessionPage
+from robot_arena.wire.client import segment
+
+LATEST_SESSIONS = 5
+
+blueprint = Blueprint("policies", __name__)
+
+
+@blueprint.get("/policies")
+def index() -> str:
+    found = api.get(PolicyPage, "/policies", page=links.page_number(), per_page=100)
+    return render_template("policies/index.html", found=found)
+
+
+@blueprint.get("/policies/<path:name>")
+def policy(name: str) -> str:
+    found, path = named_policy(name), policy_path(name)
+    board = api.get_if_ready(Leaderboard, "/leaderboard", platform=found.platform)
+    return render_template(
+        "policies/policy.html",
+        policy=found,
+        board=board,
+        results=api.get(PolicyResults, "/leaderboard/results", policy=name),
+        reliability=api.get(Reliability, f"{path}/reliability"),
+        report=api.get_if_any(Report, f"{path}/report"),
+        latest=_latest(policy=name),
+    )
+
+
+@blueprint.get("/compare")
+def compare() -> str:
+    pairs = api.get_if_ready(Pairs, "/leaderboard/pairs", **board_question())
+    board = api.get_if_ready(Leaderboard, "/leaderboard", **board_question())
+    names = list(links.chosen("a", "b").values())
+    found: dict[str, Any] = {}
+    # A refit can land between the two replies, so a name must be in both.
+    if pairs and board and len(set(names) & set(pairs.policies) & set(board.details)) == 2:
+        results = [api.get(PolicyResults, "/leaderboard/results", policy=name) for name in names]
+        categories = [{tally.name: tally for tally in each.by_category} for each in results]
+        found = {
+            "places": [pairs.policies.index(name) for name in names],
+            "lines": [line for name in names for line in board.policies if line.policy == name],
+            "categories": {
+                name: [each.get(name) for each in categories]
+                for name in categories[0] | categories[1]
+            },
+            "latest": _latest(policy=names[0], opponent=names[1]),
+        }
+    return render_template(
+        "policies/compare.html",
+        pairs=pairs,
+        board=board,
+        names=names,
+        found=found,
+        question=links.chosen(*BoardQuery.model_fields),
+    )
+
+
+def policy_path(name: str) -> str:
+    return f"/policies/{segment(name)}"
+
+
+def named_policy(name: str) -> Policy:
+    try:
+        return api.get(Policy, policy_path(name))
+    except ValidationError:  # a name may hold slashes, so `x/report` reaches another route
+        raise api.Refused(404, f"there is no policy {name!r}") from None
+
+
+def _latest(**filters: str) -> SessionPage:
+    return api.get(SessionPage, "/sessions", per_page=LATEST_SESSIONS, **filters)

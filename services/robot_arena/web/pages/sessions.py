@@ -1,0 +1,96 @@
+"""Searching the sessions, and watching one."""
+
+from datetime import date, timedelta
+from typing import Any
+
+from flask import Blueprint, render_template
+
+from robot_arena.web import api, links, visitor
+from robot_arena.wire.api.boards import Filters
+from robot_arena.wire.api.policies import PolicyPage
+from robot_arena.wire.api.reports import SceneLabel
+from robot_arena.wire.api.sessions import (
+    LABELS,
+    Episode,
+    SessionDetail,
+    SessionPage,
+    SessionQuery,
+    SessionStatus,
+    Video,
+)
+from robot_arena.wire.client import segment
+
+PER_PAGE = 20
+_FILTERS = [name for name in SessionQuery.model_fields if name not in ("page", "per_page", "mine")]
+_PUBLIC = (SessionStatus.COUNTED, SessionStatus.VOIDED, SessionStatus.REJECTED)
+
+blueprint = Blueprint("sessions", __name__)
+
+
+@blueprint.get("/sessions")
+def search() -> tuple[str, int]:
+    question = links.chosen(*_FILTERS)
+    found, problem = None, None
+    try:
+        query = question | _period(question)
+        found = api.get(
+            SessionPage, "/sessions", page=links.page_number(), per_page=PER_PAGE, **query
+        )
+    except api.Refused as refusal:
+        if not refusal.about_input:
+            raise
+        problem = refusal
+    choices = [
+        api.get(Filters, "/leaderboard/filters", platform=platform)
+        for platform in visitor.arena().platforms
+    ]
+    every_status = [status for status in SessionStatus if status != SessionStatus.OPEN]
+    page = render_template(
+        "sessions/search.html",
+        question=question,
+        found=found,
+        problem=problem,
+        policies=[policy.name for policy in api.items(PolicyPage, "/policies")],
+        organizations=sorted({each.name for some in choices for each in some.organizations}),
+        categories=sorted({each.name for some in choices for each in some.categories}),
+        statuses=[*every_status, "any"] if visitor.has_role("operator") else _PUBLIC,
+    )
+    return page, problem.status if problem else 200
+
+
+@blueprint.get("/sessions/<session_id>")
+def session(session_id: str) -> str:
+    found = api.get(SessionDetail, f"/sessions/{segment(session_id)}")
+    camera = links.chosen("camera").get("camera")
+    return render_template(
+        "sessions/session.html",
+        session=found,
+        episodes={episode.label: episode for episode in found.episodes},
+        others=[episode for episode in found.episodes if episode.label not in LABELS],
+        cameras=sorted({video.camera for each in found.episodes for video in each.videos}),
+        videos={episode.label: _view(episode, camera) for episode in found.episodes},
+        scene=api.get_if_any(SceneLabel, f"/sessions/{segment(session_id)}/label"),
+    )
+
+
+def _view(episode: Episode, camera: str | None) -> Video | None:
+    """From the camera asked for. By default, one that plays: if possible, what the policy saw."""
+    if camera:
+        return next((video for video in episode.videos if video.camera == camera), None)
+    return min(
+        episode.videos,
+        key=lambda video: (video.state != "ready", video.camera != episode.camera),
+        default=None,
+    )
+
+
+def _period(question: dict[str, str]) -> dict[str, Any]:
+    """The form's last day is included, as on the leaderboard; the API's end is not."""
+    try:
+        return {
+            name: f"{date.fromisoformat(question[name]) + timedelta(days=later)}T00:00:00Z"
+            for name, later in (("since", 0), ("until", 1))
+            if name in question
+        }
+    except (ValueError, OverflowError):
+        raise api.Refused(422, "a date must be like 2025-04-20") from None

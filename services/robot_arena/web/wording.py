@@ -1,0 +1,109 @@
+"""Numbers, times and the API's codes, as the pages say them."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+NONE = "\N{EN DASH}"
+
+METHODS = {
+    "joint": ("Joint", "Preference and progress together, with a limit on any one lab's pull."),
+    "task": ("Task-aware", "The RoboArena paper's model, which allows for easy and hard tasks."),
+    "davidson": ("Davidson", "Bradley-Terry with ties, from preferences alone."),
+    "bt": ("Bradley-Terry", "From preferences alone, a tie counting half."),
+    "elo": ("Elo", "One pass over the preferences in time order."),
+    "progress": ("Mean progress", "How far each policy got, from 0 to 100, whatever the task."),
+}
+
+UNCOUNTED = {
+    "invalid": "The evaluator marked it invalid.",
+    "restarted": "The evaluator started it again.",
+    "abandoned": "The evaluator left it unfinished.",
+    "expired": "It timed out before a verdict.",
+    "policy-failed": "A policy's server failed before the trial could be judged.",
+    "incomplete": "An episode or the verdict is missing.",
+    "held": "It is waiting for an operator's review.",
+    "rejected": "An operator reviewed and rejected it.",
+    "voided": "An operator voided it.",
+    "trial": "It was a new policy's supervised trial, which is never ranked.",
+}
+
+# After a form, the URL names one of these, so that a link cannot put its own words on a page.
+DONE = {
+    "submitted": "Submitted. The format check starts now, and this page follows it.",
+    "changed": "Saved.",
+    "approve": "Approved. It is in the pool whenever its server passes the checks.",
+    "pause": "Paused. No new session will draw it.",
+    "resume": "Resumed.",
+    "retire": "Retired. Its results stay on the board.",
+    "recheck": "The check will run again, and this page follows it.",
+    "revoked": "Revoked. It stopped working at once.",
+    "void": "Voided. The boards, reports and credits follow in a moment.",
+    "restore": "Restored. The boards, reports and credits follow in a moment.",
+    "accept": "Accepted. The boards, reports and credits follow in a moment.",
+    "reject": "Rejected. The public sees your reason on the transparency page.",
+    "retried": "Handed back to its worker. It returns to this list if it keeps failing.",
+}
+
+ENTRIES = {
+    "opening": "Opening grant",
+    "weekly": "Weekly grant",
+    "expiry": "Unused grant expired",
+    "reward": "Earned for a session",
+    "charge": "Paid for a session of your policy",
+    "reward-reversal": "Taken back: the session no longer counts",
+    "charge-reversal": "Refunded: the session no longer counts",
+    "expiry-reversal": "Expiry undone",
+}
+
+
+def number(value: float | None, places: int = 0) -> str:
+    return NONE if value is None else f"{value:z,.{places}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def signed(value: float | None, places: int = 0) -> str:
+    return ("+" if value and round(value, places) > 0 else "") + number(value, places)
+
+
+def score(value: float | None, method: str) -> str:
+    return number(value, 1 if method == "progress" else 0).replace(",", "")
+
+
+def percent(share: float | None) -> str:
+    return NONE if share is None else f"{share:.0%}"
+
+
+def chance(share: float) -> str:
+    """An estimate is never certain."""
+    return ">99%" if share > 0.99 else "<1%" if share < 0.01 else percent(share)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def span(low: int | None, high: int | None) -> str:
+    return number(low) if low == high else f"{low}\N{EN DASH}{high}"
+
+
+def day(moment: datetime | None) -> str:
+    return f"{moment.astimezone(UTC):%d %b %Y}".lstrip("0") if moment else NONE
+
+
+def time(moment: datetime | None) -> str:
+    return f"{day(moment)}, {moment.astimezone(UTC):%H:%M} UTC" if moment else NONE
+
+
+def sentence(message: object) -> str:
+    text = str(message)
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+
+
+def words(code: str) -> str:
+    return code.replace("-", " ").replace("_", " ").capitalize()
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    each.__name__: each
+    for each in (number, signed, score, percent, chance, counted, day, time, sentence, words)
+}
