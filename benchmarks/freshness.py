@@ -25,16 +25,19 @@ from tests.support.servers import Garage, Postgres, Redis
 from tests.support.stack import ARENA, environment, is_ready
 from tests.support.waiting import free_port, wait_for
 
-PATIENCE = 1800
+PATIENCE = 300
 
 
 @contextmanager
 def service(name: str, settings: dict[str, Any]) -> Iterator[subprocess.Popen[bytes]]:
-    with Path(settings["home"], f"{name}.log").open("w") as log:
+    with (path := Path(settings["home"], f"{name}.log")).open("w") as log:
         command = [*ARENA, "serve", name]
         process = subprocess.Popen(command, env=environment(settings), stdout=log, stderr=log)
     try:
         yield process
+    except Exception as error:
+        error.add_note(f"The end of the {name} log:\n{path.read_text()[-1000:]}")
+        raise
     finally:
         process.terminate()
         process.wait(PATIENCE)
@@ -67,7 +70,7 @@ def measure(stores: dict[str, Any], size: int, policies: int, verdicts: int) -> 
         set_operator_token(db, token)
     runtime.database.engine.dispose()
     with service("broker", settings), service("broker-worker", settings), ExitStack() as running:
-        wait_for(lambda: is_ready(url), PATIENCE)
+        wait_for(lambda: is_ready(url), what="the broker")
         operator = ArenaClient(url, token)
         account = {"email": "evaluator@example.org", "organization": "lab-000"}
         evaluator = ArenaClient(url, operator.post("/accounts", account)["token"])

@@ -68,3 +68,14 @@ def test_slow_readers_leave_room_for_others(open_arena):
         assert len(table(arena.operator)) == 1
     arena.visitor.send("HEAD", "/export").close()
     assert len(table(arena.visitor)) == 1
+
+
+def test_an_operator_who_evaluates_does_not_learn_their_pair(arena):
+    person = arena.account(roles=["operator", "evaluator"])
+    for name in "alpha", "beta":
+        arena.policy(name, baseline=True)
+    arena.start(person)
+    arena.start(person)
+    (own,), (seen,) = (table(each, "/export?all=true") for each in (person, arena.operator))
+    assert (own["status"], own["policy_a"], own["policy_b"]) == ("restarted", "", "")
+    assert {seen["policy_a"], seen["policy_b"]} == {"alpha", "beta"}

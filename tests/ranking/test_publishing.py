@@ -104,7 +104,7 @@ def test_awkward_names_stay_themselves(arena, tmp_path):
     arena.add(*((a, b, "A") for a, b in zip(names[1:], names, strict=False)), org="-lab 'x'")
     arena.work()
     board = arena.filtered(method="davidson", organization="-LAB 'x'")
-    assert [line["policy"] for line in board["policies"]][0] == "null"
+    assert board["policies"][0]["policy"] == "null"
     assert {line["policy"] for line in board["policies"]} == set(names) == set(board["details"])
     assert arena.recompute(board, tmp_path) == ranked(board)
     (tally,) = arena.visitor.get("/leaderboard/results", policy="A")["by_opponent"]

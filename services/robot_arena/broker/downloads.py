@@ -11,11 +11,11 @@ from threading import Semaphore
 from typing import Any
 
 from flask import Response, current_app
-from sqlalchemy import select
+from sqlalchemy import case, select
 
 from robot_arena.broker.access import Caller
 from robot_arena.broker.errors import Refusal
-from robot_arena.broker.visibility import without_emails
+from robot_arena.broker.visibility import named_to, without_emails
 from robot_arena.core.boards import (
     CLOSED,
     COMPARISON_ORDER,
@@ -41,9 +41,14 @@ _SESSION_ID = Session.public_id.label("session_id")
 Batch = Sequence[Sequence[Any]]
 
 
-def exported_sessions(platform: str, *, uncounted: bool) -> Rows:
+def exported_sessions(platform: str, who: Caller | None, *, uncounted: bool) -> Rows:
     rows = session_rows(platform, *_EXPORTED).where(CLOSED if uncounted else COUNTED)
-    return rows.with_only_columns(_SESSION_ID, *rows.selected_columns).order_by(*SESSION_ORDER)
+    # An operator who evaluates gets the pair of a dropped session again, and must not learn it.
+    columns = (
+        case((named_to(who), column)).label(name) if name in ("policy_a", "policy_b") else column
+        for name, column in rows.selected_columns.items()
+    )
+    return rows.with_only_columns(_SESSION_ID, *columns).order_by(*SESSION_ORDER)
 
 
 def snapshot_input(snapshot: Snapshot, open_source: bool | None) -> Rows:

@@ -38,7 +38,7 @@ class Organizations:
             self._merge(spelling, name)
 
     def ask(self) -> None:
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        if not _at_a_terminal():
             return
         for spelling, name in self.suggestions():
             question = f'Is "{spelling}" the same as "{name}"? A merge cannot be undone'
@@ -76,6 +76,10 @@ def suggest(pairs: Sequence[tuple[str, str]]) -> None:
     for pair in pairs:
         guard = ["--"] if any(name.startswith("-") for name in pair) else []
         note(f"  {shlex.join(['arena', 'org', 'alias', *guard, *pair])}")
+
+
+def _at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def _key(name: str) -> str:

@@ -57,5 +57,5 @@ def export_sessions(query: ExportQuery) -> Response:
     """A platform's counted sessions, or for an operator all that have closed"""
     if query.all and not caller().operator:
         raise Refusal(403, "this needs an account with the operator role", field="all")
-    rows = downloads.exported_sessions(query.platform, uncounted=query.all)
+    rows = downloads.exported_sessions(query.platform, viewer(), uncounted=query.all)
     return downloads.download(runtime(), rows, f"sessions.{query.format}", viewer())
