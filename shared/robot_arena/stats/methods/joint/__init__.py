@@ -2,7 +2,7 @@
 
 1. `evidence` caps how much one organization can say about one policy, whatever it says.
 2. `preference` and `progress` each fit abilities to the weighted comparisons.
-3. `trust` discounts what disagrees with the other organizations, and step 2 is repeated.
+3. `trust` discounts what the other organizations' `testimony` contradicts, and 2 is repeated.
 4. `blend` corrects the preference fit by the progress fit, on the log-odds scale.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from robot_arena.stats.comparisons import Comparisons
 from robot_arena.stats.methods.estimate import Estimate
-from robot_arena.stats.methods.joint import blend, evidence, progress, trust
+from robot_arena.stats.methods.joint import blend, evidence, progress, testimony, trust
 from robot_arena.stats.methods.joint.preference import fit_preferences
 
 ROUNDS = 2
@@ -21,6 +21,7 @@ SETTINGS = {
     "tolerance": TOLERANCE,
     **evidence.SETTINGS,
     **progress.SETTINGS,
+    **testimony.SETTINGS,
     **trust.SETTINGS,
     **blend.SETTINGS,
 }

@@ -138,6 +138,8 @@ class ProgressRows:
         correlation = float(np.clip(correlation, -_MAX_CORRELATION, _MAX_CORRELATION))
         shared = laplacian(pair_sums(pair, squares * spread, self.size))
         precisions = 1 / apart_variance, credit / sum_variance
+        if not isinstance(self.scored, slice):
+            differences = self._without_selection(differences, preferences, apart, apart_variance)
         return ProgressFit(
             # Part of what the differences say, the preferences say too; the sums are all news.
             differences.plus(sums, credit * (1 + correlation**2)),
@@ -146,6 +148,30 @@ class ProgressRows:
             apart * precisions[0],
             together * precisions[1],
             precisions,
+        )
+
+    def _without_selection(
+        self, differences: Equations, votes: PreferenceFit, apart: Floats, variance: float
+    ) -> Equations:
+        """Take out the luck by which the scored rows hold more of a policy's wins than the rest.
+
+        Otherwise a policy would gain from every loss that has no progress scores, such as a crash.
+        """
+        weights, luck = votes.weights[self.scored], votes.residual[self.scored]
+        weighted = weights * luck
+        lucky = self._per_policy(self.a, weighted) - self._per_policy(self.b, weighted)
+        # What the policies' own luck explains is not in `apart`, so it is left out of the slope.
+        own = lucky @ differences.inverse() @ lucky / variance
+        squares = max(weighted @ luck - own, 0) + 1
+        slope = weighted @ apart / squares
+        explained = min(slope**2 * squares / weights.sum() / variance, _MAX_CORRELATION**2)
+        played = votes.design().diagonal()
+        unscored = 1 - differences.information.diagonal() * variance / played
+        left = 1 - explained * (unscored + unscored[:, None]) / 2
+        return Equations(
+            differences.information,
+            differences.total - slope * lucky / variance,
+            laplacian(-differences.noise * left),
         )
 
     def _per_policy(self, side: Indices, values: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 
 from robot_arena.stats.counts import Floats, Mask
 from robot_arena.stats.methods.joint.evidence import Caps, Records, renumbered
+from robot_arena.stats.methods.joint.testimony import Testimony
 
 ROW_INFORMATION = 0.2
 """What one even comparison tells about a gap in log-odds."""
@@ -20,7 +21,6 @@ FALSE_FOCUSED = 0.4
 """The same for the records of sources that chose to report one policy, taken together."""
 BULK = 30
 """A record of this size, or a source of four times it, has half of those prior chances."""
-LIE_STD = 1.2
 LEAST_LAB_STD = 0.15
 """Honest labs may differ by this much in log-odds, or by more if the data show that they do."""
 FULL_TRUST = 0.75
@@ -30,12 +30,10 @@ SETTINGS = {
     "false_source": FALSE_SOURCE,
     "false_focused": FALSE_FOCUSED,
     "bulk": BULK,
-    "lie_std": LIE_STD,
     "least_lab_std": LEAST_LAB_STD,
 }
 _LEAST_TRUST = 0.1
 _HONEST_SLOPE_STD, _FALSE_SLOPE_STD = 0.25, 0.6
-_GRID = np.linspace(-3, 3, 31)
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 
 
@@ -82,12 +80,14 @@ def weigh(
     source_prior = FALSE_SOURCE / (
         1 + (4 * BULK / records.per_source(records.size / caps.earned / 2)) ** 2
     )
-    false = _log_odds_false(records, caps.earned * of_bloc, prior, disagreements, between)
+    testimonies = _testimonies(records, caps.earned * of_bloc, prior, disagreements, between)
+    false = _log_odds_false(testimonies)
     if_honest = np.logaddexp(np.log(1 - prior), np.log(prior) + false)
     if_false = np.logaddexp(0, false) - np.log(2)
     lying = records.per_source(if_false - if_honest)
     source_odds = np.log(source_prior / 2) + np.logaddexp(lying, inattentive)
     honest = np.exp(-if_honest - np.logaddexp(0, source_odds)[records.source])
+    honest = np.min([honest, *(1 - each.in_faction(records.size) for each in testimonies)], axis=0)
     return np.minimum(_weight(honest / min(FULL_TRUST, float(honest.max()) + 1e-300)), of_bloc)
 
 
@@ -144,48 +144,36 @@ def _weigh_blocs(
         for d in disagreements
     ]
     prior = np.where(focused, FALSE_FOCUSED, _prior(blocs.size, earned))
-    odds = np.log(prior / (1 - prior)) + _log_odds_false(blocs, earned, prior, measures, between)
+    odds = np.log(prior / (1 - prior))
+    odds += _log_odds_false(_testimonies(blocs, earned, prior, measures, between))
     of_judges = blocs.per_policy(evidence * (keys < len(records)))[blocs.policy]
     judged = focused | (in_bloc[member] & (evidence < of_judges))
     return np.where(judged, _weight(np.exp(-np.logaddexp(0, odds)) / FULL_TRUST), 1.0)[merged]
 
 
-def _log_odds_false(
+def _testimonies(
     records: Records,
     heard: Floats,
     prior: Floats,
     measures: list[Disagreement],
     between: list[float],
-) -> Floats:
-    """A false record may show in any one of the measures."""
-    by_measure = [
-        _log_bayes_factor(records, heard, prior, *each)
-        for each in zip(measures, between, strict=True)
+) -> list[Testimony]:
+    return [
+        Testimony(
+            records.policy,
+            measure.distance,
+            1 / measure.precision + labs,
+            1 / (heard * measure.precision) + labs,
+            prior,
+        )
+        for measure, labs in zip(measures, between, strict=True)
     ]
+
+
+def _log_odds_false(testimonies: list[Testimony]) -> Floats:
+    """A false record may show in any one of the measures."""
+    by_measure = [each.log_bayes_factor() for each in testimonies]
     return np.logaddexp.reduce(by_measure, axis=0) - np.log(len(by_measure))
-
-
-def _log_bayes_factor(
-    records: Records, heard: Floats, prior: Floats, measure: Disagreement, between: float
-) -> Floats:
-    """The log Bayes factor for each record being false, given the other records of its policy.
-
-    The policy's true place is integrated over a grid. Reweighting from the current fit would
-    settle on a compromise with colluders; this finds the place that most sources agree on.
-    """
-    squares = (measure.distance - _GRID[:, None]) ** 2
-
-    def honest_against_false(variance: Floats) -> Floats:
-        # A false record is about equally likely anywhere that a record can be.
-        return np.exp(-squares / (2 * variance)) * np.sqrt(1 + LIE_STD**2 / variance)
-
-    capped = honest_against_false(1 / (heard * measure.precision) + between)
-    testimony = np.log(prior + (1 - prior) * capped)
-    of_all = np.array([records.per_policy(at_place) for at_place in testimony])
-    of_others = of_all[:, records.policy] - testimony - (_GRID[:, None] / LIE_STD) ** 2 / 2
-    place = np.exp(of_others - of_others.max(axis=0))
-    fits = (place * honest_against_false(1 / measure.precision + between)).sum(axis=0)
-    return -np.log(fits / place.sum(axis=0) + 1e-30)
 
 
 def _typical_lab_variance(records: Records, allowed: Floats, measure: Disagreement) -> float:
