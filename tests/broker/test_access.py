@@ -49,10 +49,10 @@ GET /api/v1/credits/entries
 EVALUATORS = """
 POST /api/v1/sessions
 POST /api/v1/sessions/1/abandonment
-PUT /api/v1/sessions/1/episodes/1
-PUT /api/v1/sessions/1/episodes/1/files/1
-POST /api/v1/sessions/1/episodes/1/files/1/confirmation
-POST /api/v1/sessions/1/episodes/1/files/1/target
+PUT /api/v1/sessions/1/episodes/A
+PUT /api/v1/sessions/1/episodes/A/files/left
+POST /api/v1/sessions/1/episodes/A/files/left/confirmation
+POST /api/v1/sessions/1/episodes/A/files/left/target
 GET /api/v1/sessions/1/receipt
 PUT /api/v1/sessions/1/verdict
 POST /validate_evaluator_access
@@ -83,7 +83,7 @@ GET /api/v1/dry-runs/1
 GET /api/v1/findings
 POST /api/v1/holds/1/decision
 POST /api/v1/imports/sessions
-PUT /api/v1/imports/sessions/1/episodes/1/files/1
+PUT /api/v1/imports/sessions/1/episodes/A/files/left
 GET /api/v1/operator-log
 POST /api/v1/organizations
 POST /api/v1/organizations/aliases
@@ -111,9 +111,15 @@ def allowed(private):
     return {route: roles for text, roles in rules.items() for route in text.strip().splitlines()}
 
 
+def example(rule):
+    return re.sub(
+        r"<.*?(\w+)>", lambda name: {"label": "A", "kind": "left"}.get(name[1], "1"), rule
+    )
+
+
 def test_no_route_is_missing_from_this_file(api):
     routes = {
-        f"{method} {re.sub('<.*?>', '1', rule.rule)}"
+        f"{method} {example(rule.rule)}"
         for rule in api.app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }

@@ -1,6 +1,7 @@
 """Generated requests, valid and not, against the API's own description."""
 
 import os
+import re
 
 import pytest
 import schemathesis
@@ -32,6 +33,13 @@ def arena(open_api):
     known = {"name": "alpha", "email": other.email, "label": "A", "kind": "left"}
     known |= dict.fromkeys(("upload_id", "snapshot_id", "void_id"), 1)
     return api, person, [{}, known | {"session_id": counted}, known | {"session_id": still_open}]
+
+
+@pytest.mark.parametrize("backend", ["embedded"])
+def test_every_reference_in_the_description_resolves(api):
+    reply = api.visitor.send("GET", "/openapi.json")
+    referred = set(re.findall(r'"#/components/schemas/([^"]*)"', reply.text))
+    assert {"ErrorReply", "Pending"} <= referred <= reply.json["components"]["schemas"].keys()
 
 
 @pytest.mark.timeout(0 if "FUZZ_EXAMPLES" in os.environ else 600)

@@ -31,9 +31,11 @@ def test_one_session_moves_the_board_the_report_and_both_balances(stores):
         wait_for(lambda: balance(stack, owner) == balance(stack, person) == 10)
 
         client = OfficialClient(stack.url, person["email"], person["code"])
-        for step in (client.check_version, client.validate, client.ask):
-            step().raise_for_status()
-        client.run_episodes([mp4(1), mp4(2)])
+        steps = (client.check_version, client.validate, client.ask)
+        heard = [step().raise_for_status().text for step in steps]
+        heard += client.run_episodes([mp4(1), mp4(2)])
+        for giveaway in ("alpha", "beta", f":{one.port}", f":{two.port}"):
+            assert giveaway not in str(heard)
         assert balance(stack, owner) == 10
         assert client.terminate(notes("A", "A was quicker")).json()["status"] == "counted"
 

@@ -73,11 +73,9 @@ class OfficialClient:
         return self.http.post("/terminate_session", data=fields)
 
     def connect(self, label):
-        """The policy's socket, and the first thing that it says."""
         side = self.policies[label]
         address = f"ws://{side['ip']}:{side['port']}"
-        socket = connect(address, compression=None, max_size=None, proxy=None, open_timeout=120)
-        return socket, unpack(socket.recv())
+        return connect(address, compression=None, max_size=None, proxy=None, open_timeout=120)
 
     def run_episodes(self, videos=()):
         """Rolls out and uploads both policies, and returns all that their sockets said."""
@@ -85,8 +83,8 @@ class OfficialClient:
         with ExitStack() as sockets:
             opened = []
             for label, progress, video in zip_longest("AB", ("0.800", "0.300"), videos):
-                socket, config = self.connect(label)
-                opened.append(sockets.enter_context(socket))
+                opened.append(socket := sockets.enter_context(self.connect(label)))
+                config = unpack(socket.recv())
                 socket.send(pack(observation(config, self.instruction)))
                 heard += [config, dict(socket.response.headers), unpack(socket.recv())]
                 files = {"video_left": video, "npz_file": b"a pickle"} if video else {}

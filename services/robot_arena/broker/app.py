@@ -16,7 +16,7 @@ from prometheus_client import Counter, Histogram
 from pydantic_core import from_json
 from werkzeug.routing import IntegerConverter, Map, PathConverter
 
-from robot_arena.broker import routes
+from robot_arena.broker import openapi, routes
 from robot_arena.broker.errors import Refusal, handle_errors
 from robot_arena.core.logs import new_trace_id
 from robot_arena.core.runtime import Runtime
@@ -72,6 +72,7 @@ def create_app(runtime: Runtime) -> APIFlask:
     app.extensions["limiter"] = FixedWindowRateLimiter(MemoryStorage())
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
         app.register_blueprint(importlib.import_module(module.name).blueprint)
+    app.spec_processor(openapi.complete)
     handle_errors(app)
     app.before_request(_begin)
     app.after_request(_finish)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from sqlalchemy import Select
 
 from robot_arena.broker.access import Access, admit
+from robot_arena.broker.openapi import with_references
 from robot_arena.core.database import Transaction
 from robot_arena.wire.api.base import ErrorReply, PageQuery
 
@@ -52,7 +53,7 @@ def route(
         wrapped = blueprint.doc(
             operation_id=view.__name__,
             security=None if access in (Access.ANYONE, Access.PUBLIC) else "bearer",
-            responses={"4XX": _ERROR, **(responses or {})},
+            responses=with_references({"4XX": _ERROR, **(responses or {})}),
             extensions={"x-access": access.value},
         )(wrapped)
 

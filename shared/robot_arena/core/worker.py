@@ -1,12 +1,15 @@
 """Runs a consumer as a Celery worker: one process, one event at a time. Replicas scale it."""
 
+import os
 import threading
 import time
 import uuid
+import warnings
 from typing import Any
 
 import structlog
 from celery import Task
+from celery.exceptions import SecurityWarning
 from prometheus_client import REGISTRY
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -89,6 +92,10 @@ def run_worker(settings: Settings, consumer: Consumer) -> None:
     )
     for chore in (beat, *consumer.chores):
         threading.Thread(target=_repeat, args=(chore, runtime), daemon=True).start()
+    # Celery prints a line of its own when it stops, which would break a stream of JSON logs.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    # Its warning about root is about pickled messages, which are never accepted.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     log.info("worker started")
     app.Worker(
         pool="solo", quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True

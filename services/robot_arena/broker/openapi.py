@@ -1,0 +1,37 @@
+"""What APIFlask leaves out of the API's description: further replies' models, and raw bodies."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+_REFERENCE = "#/components/schemas/{model}"
+_RAW_BODY = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
+
+_models: set[type[BaseModel]] = set()
+
+
+def with_references(part: Any) -> Any:
+    """A piece of the description, each model in it replaced by a reference."""
+    if isinstance(part, dict):
+        return {key: with_references(value) for key, value in part.items()}
+    if isinstance(part, type) and issubclass(part, BaseModel):
+        _models.add(part)
+        return {"$ref": _REFERENCE.format(model=part.__name__)}
+    return part
+
+
+def complete(description: Any) -> Any:
+    schemas = description["components"]["schemas"]
+    for model in sorted(_models, key=lambda model: model.__name__):
+        if (name := model.__name__) not in schemas:
+            nested = _REFERENCE.replace("{model}", f"{name}.{{model}}")
+            schemas[name] = model.model_json_schema(ref_template=nested)
+            parts = schemas[name].pop("$defs", {})
+            schemas.update({f"{name}.{key}": part for key, part in parts.items()})
+    for path, operations in description["paths"].items():
+        if path.endswith("/files/{kind}"):
+            operations["put"]["requestBody"] = _RAW_BODY
+    return description

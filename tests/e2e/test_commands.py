@@ -1,0 +1,118 @@
+"""The operator's commands, against a real broker."""
+
+import csv
+import io
+import json
+import socket
+
+import pytest
+
+from robot_arena.cli.main import main
+from robot_arena.core.runtime import Runtime
+from robot_arena.core.settings import Settings
+from tests.support.api import OPERATOR_TOKEN, Api
+from tests.support.services import Services
+
+
+@pytest.fixture(scope="module")
+def arena(tmp_path_factory):
+    home = tmp_path_factory.mktemp("arena")
+    with Services({"home": home}) as arena:
+        arena.start("broker", "ranking", broker_processes=1)
+        arena.api = Api(Runtime.open(Settings(home=home)))
+        for name in ("alpha", "beta"):
+            arena.api.policy(name, baseline=True)
+        yield arena
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs `arena ARGUMENTS` in this process. A failure is returned as its message."""
+    monkeypatch.setenv("ARENA_HOME", str(tmp_path))
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["arena", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        return printed.err if ended.value.code else printed.out
+
+    return run
+
+
+@pytest.fixture
+def data(command, arena, monkeypatch):
+    monkeypatch.setenv("ARENA_URL", arena.url)
+    monkeypatch.setenv("ARENA_TOKEN", OPERATOR_TOKEN)
+    return lambda *arguments: json.loads(command(*arguments, "--format", "json"))
+
+
+def test_accounts_and_organizations(command, data):
+    made = data("user", "add", "Ann@example.org", "--org", "=West [b]Lab", "--no-wrist-camera")
+    assert made["code"] and made["token"]
+    changed = data("user", "update", "ann@example.org", "--trained", "--external-cameras", 1)
+    assert changed["trained"] and not changed["station"]["wrist_camera"]
+    assert data("user", "reissue", "ann@example.org", "--code")["token"] is None
+    assert not data("user", "revoke", "ann@example.org", "--token")["has_token"]
+    assert "ann@example.org" in [row["email"] for row in data("user", "list")]
+    data("org", "add", "East Lab")
+    assert data("org", "alias", "E. Lab", "East Lab")["aliases"] == ["E. Lab"]
+    assert data("org", "relate", "e. lab", "=West [b]Lab")["related"] == ["=West [b]Lab"]
+    assert "=West [b]Lab" in command("org", "list")
+    cells = [
+        cell
+        for row in csv.reader(io.StringIO(command("org", "list", "--format", "csv")))
+        for cell in row
+    ]
+    assert "'=West [b]Lab" in cells and not any(cell.startswith("=") for cell in cells)
+
+
+def test_policies(command, data, arena):
+    assert data("policy", "add", "lab/gamma 2", "ws://127.0.0.1:9")["status"] == "submitted"
+    assert data("policy", "update", "lab/gamma 2", "--open-source")["open_source"]
+    arena.api.set_health("lab/gamma 2")
+    assert data("policy", "approve", "lab/gamma 2")["in_pool"]
+    for action, status in (("pause", "paused"), ("resume", "approved"), ("retire", "retired")):
+        assert data("policy", action, "lab/gamma 2")["status"] == status
+    assert data("policy", "failures", "alpha") == []
+    assert command("policy", "show", "nobody") == "error: name: there is no policy 'nobody'\n"
+    assert "url: must look like" in command("policy", "add", "delta", "127.0.0.1:9")
+
+
+def test_voiding_and_reviewing(command, data, arena):
+    api = arena.api
+    person = api.account("rigged", "Rigged Lab")
+    session_id = api.complete(person)
+    assert "--reason" in command("void", "org", "Rigged Lab")
+    assert "alpha" in command("void", "org", "Rigged Lab", "--dry-run")
+    assert api.row(session_id).status == "counted"
+    void = data("void", "evaluator", person.email, "--since", "2020-01-01", "--reason", "rigged")
+    assert api.row(session_id).status == "voided"
+    assert data("void", "list")[0]["reason"] == "rigged"
+    data("void", "restore", void["id"], "--reason", "cleared")
+    assert api.row(session_id).status == "counted"
+
+    api.play(person, held := api.start(person))
+    api.relay_saw(held, prompt_matched=False)
+    person.put(f"/sessions/{held}/verdict", {"preference": "B"})
+    assert [row["session_id"] for row in data("hold", "list")] == [held]
+    assert data("hold", "reject", held, "--reason", "another task")["status"] == "rejected"
+    assert data("hold", "accept", held, "--reason", "a typo")["status"] == "counted"
+    assert data("event", "list") == data("event", "retry", "--all") == []
+
+
+def test_with_no_arena_a_command_says_how_to_start_one(command):
+    assert "arena up" in command("policy", "list")
+
+
+def test_a_bad_setting_is_named_without_its_value(command, monkeypatch):
+    monkeypatch.setenv("ARENA_DATABASE_URL", "mysql://root:hunter2@127.0.0.1/arena")
+    assert command("migrate") == "error: ARENA_DATABASE_URL: must start with postgresql://\n"
+
+
+def test_a_taken_port_is_a_plain_error(arena, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(AssertionError) as failed:
+        Services({"home": tmp_path}).run("up", "--port", taken.getsockname()[1])
+    assert "choose another with --port" in str(failed.value)
+    assert "Traceback" not in str(failed.value)
