@@ -7,13 +7,15 @@ import threading
 import uuid
 
 import httpx
+import pytest
 from sqlalchemy import select, update
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from robot_arena.core.secrets import digest, new_ticket
 from robot_arena.core.tables.broker import Policy, Session
 from robot_arena.core.tables.outbox import OutboxRow
-from robot_arena.core.tables.relay import PolicyHealth, Rollout
+from robot_arena.core.tables.relay import PolicyHealth, PolicyUse, Rollout
 from robot_arena.relay.service import Relay
 from robot_arena.wire.codec import pack, unpack
 from tests.support import rows
@@ -21,9 +23,18 @@ from tests.support.policy_servers import PolicyServer, observation
 from tests.support.waiting import free_port, wait_for
 
 
+def refusal(connecting):
+    """The status and text with which the relay turns a connection away."""
+    with pytest.raises(InvalidStatus) as refused:
+        connecting()
+    return refused.value.response.status_code, refused.value.response.body.decode()
+
+
 def readiness(port):
     try:
-        return httpx.get(f"http://127.0.0.1:{port}/readyz", verify=False).status_code
+        return httpx.get(
+            f"http://127.0.0.1:{port}/readyz", verify=False, trust_env=False
+        ).status_code
     except httpx.TransportError:
         return None
 
@@ -140,13 +151,20 @@ class Rig(contextlib.ExitStack):
             db.get(Session, trial.id).state = state
 
     def connect(self, trial, label="A", port=None, **options):
-        url = f"ws://{label}:{trial.tickets[label]}@127.0.0.1:{port or self.replicas[0].port}"
+        at = f"127.0.0.1:{port or self.replicas[0].port}"
+        return self.open(f"ws://{label}:{trial.tickets[label]}@{at}", **options)
+
+    def open(self, url, **options):
         socket = connect(url, compression=None, max_size=None, proxy=None, **options)
         return Client(self.enter_context(socket))
 
     def rollout(self, trial, label="A"):
         with self.database.read() as db:
             return db.get(Rollout, (trial.id, label))
+
+    def leases(self):
+        with self.database.read() as db:
+            return db.scalars(select(PolicyUse.policy_id)).all()
 
     def events(self, name):
         with self.database.read() as db:

@@ -71,13 +71,13 @@ def read_openpi_config(path: Path) -> "PolicyConfig":
     import yaml
 
     from robot_arena.wire.config import PolicyConfig
-    from robot_arena.wire.safety import MalformedConfig, checked_config
+    from robot_arena.wire.safety import checked_config
 
     try:
         # A tab is white space in JSON, and no value here can hold one.
         stated = yaml.safe_load(path.read_bytes().replace(b"\t", b" "))
         config = checked_config(stated)
-    except (yaml.YAMLError, MalformedConfig, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise CommandError(f"{path}: {' '.join(str(error).split())}") from None
     # A misspelt key would silently leave a default in place.
     if unknown := [str(key) for key in stated if key not in PolicyConfig.model_fields]:

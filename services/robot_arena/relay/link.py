@@ -146,6 +146,7 @@ class Link:
     async def _record(self, tally: Tally) -> None:
         """Whatever bears on the verdict is committed before the evaluator has the actions."""
         if self._recorded and (tally.prompt_matched or self._mismatch_recorded):
+            tally.observed = False
             self._rollouts.note(tally)
             return
         try:

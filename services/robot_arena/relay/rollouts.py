@@ -1,8 +1,10 @@
 """Writing down what the relay sees of rollouts."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+
+from sqlalchemy import bindparam, case, update
 
 from robot_arena.core.clock import now
 from robot_arena.core.database import Transaction, lock
@@ -18,6 +20,17 @@ from robot_arena.wire.api.sessions import SessionState
 # Five times an official episode at one action a chunk. A policy need not outlast more.
 _FAIR_INFERENCES = 2000
 
+_AT = bindparam("at", type_=Rollout.active_at.type)
+_COUNT = (
+    update(Rollout)
+    .where(Rollout.session_id == bindparam("session"), Rollout.label == bindparam("side"))
+    .values(
+        inferences=Rollout.inferences + bindparam("more"),
+        latency_seconds=Rollout.latency_seconds + bindparam("seconds"),
+        active_at=case((Rollout.active_at < _AT, _AT), else_=Rollout.active_at),
+    )
+)
+
 
 @dataclass
 class Tally:
@@ -26,6 +39,7 @@ class Tally:
     side: Side
     inferences: int = 0
     latency_seconds: float = 0.0
+    # The policy was sent an observation that the rollout's row may not yet account for.
     observed: bool = False
     prompt_matched: bool = True
     active_at: datetime = field(default_factory=now)
@@ -55,7 +69,10 @@ class RolloutLog:
 
     def note(self, tally: Tally) -> None:
         key = (tally.side.session_id, tally.side.label)
-        tally.add_to(self._waiting.setdefault(key, Tally(tally.side)))
+        if key in self._waiting:
+            tally.add_to(self._waiting[key])
+        else:
+            self._waiting[key] = replace(tally)
 
     async def commit(self, tally: Tally) -> None:
         await self._records.write(lambda db: _add(db, tally))
@@ -76,16 +93,28 @@ class RolloutLog:
             raise
 
 
-def _add_all(db: Transaction, batch: Iterable[Tally]) -> None:
+def _add_all(db: Transaction, batch: Sequence[Tally]) -> None:
+    """Mere counts go in one statement: Python that runs here holds up the event loop."""
+    counts = [
+        {
+            "session": tally.side.session_id,
+            "side": tally.side.label,
+            "more": tally.inferences,
+            "seconds": tally.latency_seconds,
+            "at": tally.active_at,
+        }
+        for tally in batch
+        if not tally.observed
+    ]
+    if counts:
+        db.connection().execute(_COUNT, counts)
     for tally in batch:
-        _add(db, tally)
+        if tally.observed:
+            _add(db, tally)
 
 
 def _add(db: Transaction, tally: Tally) -> None:
-    rollout = _locked(db, tally.side)
-    if rollout is None and not tally.observed:
-        return
-    rollout = rollout or _begin(db, tally.side)
+    rollout = _locked(db, tally.side) or _begin(db, tally.side)
     settled = rollout.observed
     tally.add_to(rollout)
     if rollout.failed_at:
@@ -110,7 +139,7 @@ def _fail(db: Transaction, tally: Tally, failure: Failure) -> None:
 
 def _locked(db: Transaction, side: Side) -> Rollout | None:
     lock(db, f"rollout {side.session_id} {side.label}")
-    return db.get(Rollout, (side.session_id, side.label))
+    return db.get(Rollout, (side.session_id, side.label), with_for_update=True)
 
 
 def _begin(db: Transaction, side: Side) -> Rollout:

@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -111,6 +112,8 @@ def run(settings: Settings) -> None:
     serve_metrics(settings, relay.problem)
     # A full collection over every imported module would stall all rollouts.
     gc.freeze()
+    # The loop would otherwise wait 5 ms each time that a database thread has the interpreter.
+    sys.setswitchinterval(0.0003)
     asyncio.run(_serve_until_signalled(relay))
 
 

@@ -167,6 +167,8 @@ def _explained(error: Exception, step: str, seconds: float) -> str:
             return f"the server's certificate is not trusted: {error.verify_message}"
         case ssl.SSLError():
             return f"TLS failed ({error.reason}): a server without TLS takes ws://, not wss://"
+        case ConnectionResetError() if step == "handshake":
+            return "the server hung up on the handshake: check the port, and ws:// against wss://"
         case InvalidMessage():
             return (
                 "the server did not answer the handshake with HTTP: check the port, and use "

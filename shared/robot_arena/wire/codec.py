@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sized
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgpack
@@ -72,7 +73,9 @@ def _encode(value: object) -> dict[bytes, Any]:
     dtype = _plain_dtype(value.dtype.str).str
     if isinstance(value, np.generic):
         return {b"__npgeneric__": True, b"data": value.item(), b"dtype": dtype}
-    return {b"__ndarray__": True, b"data": value.tobytes(), b"dtype": dtype, b"shape": value.shape}
+    # A view, so that an image is copied only into the frame.
+    data = value.ravel().data if dtype == "|u1" else value.tobytes()
+    return {b"__ndarray__": True, b"data": data, b"dtype": dtype, b"shape": value.shape}
 
 
 def _decode(mapping: dict[Any, Any]) -> Any:
@@ -89,6 +92,7 @@ def _decode(mapping: dict[Any, Any]) -> Any:
     return mapping
 
 
+@lru_cache(maxsize=64)
 def _plain_dtype(name: object) -> np.dtype[Any]:
     if not (isinstance(name, str) and _ONE_DTYPE.fullmatch(name)):
         raise UnreadableFrame("an array's dtype must be one type code, such as '<f4'")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,7 @@ def checked_actions(
     chunk = np.atleast_2d(_numbers(reply["actions"], "'actions'", UnsafeActions))
     if chunk.size == 0:
         raise UnsafeActions("'actions' is empty; send at least one row")
-    limits = _limits(platform, _DROID_ACTIONS[config.action_space])
+    limits = _limits(config.action_space, platform.upper() == "DROID")
     if chunk.shape[1:] != limits.shape:
         raise UnsafeActions(
             f"'actions' has shape {chunk.shape}; {config.action_space} takes (N, {len(limits)})"
@@ -113,13 +114,13 @@ def checked_observation(
     if not isinstance(message, Mapping):
         raise MalformedObservation(f"an observation must be a map, not {_described(message)}")
     observation: dict[str, Any] = {"prompt": _text(message, "prompt")}
-    for key, droid_limits in _DROID_STATE.items():
-        state = np.atleast_1d(_numbers(message.get(key), key, MalformedObservation))
-        limits = _limits(platform, droid_limits)
+    for key in _DROID_STATE:
+        state = np.array(_numbers(message.get(key), key, MalformedObservation), np.float64, ndmin=1)
+        limits = _limits(key, platform.upper() == "DROID")
         if state.shape != limits.shape:
             raise MalformedObservation(f"{key} has shape {state.shape}, not {limits.shape}")
         _require_within(state, limits, key, MalformedObservation)
-        observation[key] = state.astype(np.float64)
+        observation[key] = state
     for key in config.image_keys:
         observation[key] = _image(message, key, config.image_shape)
     if config.needs_session_id:
@@ -127,10 +128,10 @@ def checked_observation(
     return observation
 
 
-def _limits(platform: str, droid_limits: list[float]) -> NDArray[np.float64]:
-    if platform.upper() == "DROID":
-        return np.array(droid_limits)
-    return np.full(len(droid_limits), _ANY_MAGNITUDE)
+@cache
+def _limits(name: str, droid: bool) -> NDArray[np.float64]:
+    known = (_DROID_ACTIONS | _DROID_STATE)[name]
+    return np.array(known) if droid else np.full(len(known), _ANY_MAGNITUDE)
 
 
 def _numbers(value: Any, name: str, fault: type[WireError]) -> NDArray[Any]:
@@ -144,25 +145,26 @@ def _numbers(value: Any, name: str, fault: type[WireError]) -> NDArray[Any]:
 
 
 def _is_numeric(value: object, depth: int = 0) -> bool:
-    if isinstance(value, list | tuple):
-        return depth < 3 and all(_is_numeric(entry, depth + 1) for entry in value)
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "iuf"
+    if isinstance(value, list | tuple):
+        return depth < 3 and all(_is_numeric(entry, depth + 1) for entry in value)
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _require_within(
     values: NDArray[Any], limits: NDArray[np.float64], name: str, fault: type[WireError]
 ) -> None:
+    within = abs(values) <= limits  # NaN is not.
+    if np.count_nonzero(within) == within.size:
+        return
     if not np.isfinite(values).all():
         raise fault(f"{name} holds a value that is not finite as {values.dtype.name}")
-    outside = (values > limits) | (values < -limits)
-    if outside.any():
-        place = tuple(np.argwhere(outside)[0])
-        raise fault(
-            f"{name} holds {values[place]:.4g} in column {place[-1]}, "
-            f"where the limit is ±{limits[place[-1]]:.3g}"
-        )
+    place = tuple(np.argwhere(~within)[0])
+    raise fault(
+        f"{name} holds {values[place]:.4g} in column {place[-1]}, "
+        f"where the limit is ±{limits[place[-1]]:.3g}"
+    )
 
 
 def _text(message: Mapping[Any, Any], key: str) -> str:

@@ -69,7 +69,7 @@ class Rollout(Base):
     # False once any observation carried a prompt other than the stated task.
     prompt_matched: Mapped[bool] = mapped_column(default=True)
     # The policy was sent a valid observation, so a failure is a forfeit. A failure that the
-    # evaluator may have provoked clears it.
+    # evaluator may have provoked, by a second connection or an endless rollout, clears it.
     observed: Mapped[bool] = mapped_column(default=False)
     failed_at: Mapped[datetime | None]
     # For the policy's owner only. It may be a traceback.
