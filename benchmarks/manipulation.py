@@ -1,119 +1,86 @@
 """What attacks do to the board, whether the audit names the attackers, and whom else it names.
 
-python -m benchmarks.manipulation ../shared/data/comparisons.csv
+python -m benchmarks.manipulation ../shared/data/comparisons.csv --parts known honest
 """
 
 import argparse
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.manipulation_arenas import Arena, exported, forfeited, losses
-from benchmarks.ranking_attacks import HARDER, KNOWN, SHOWN, Attack, standing
+from benchmarks.manipulation_arenas import Arena, exported
+from benchmarks.manipulation_attacks import (
+    SIMULATED_TARGET,
+    Scenario,
+    crashes,
+    dropped_losses,
+    false_results,
+    reversed_losses,
+)
+from benchmarks.ranking_attacks import HARDER, KNOWN, SHOWN, standing
+from robot_arena.stats import rank
 from robot_arena.stats.audit import audit
 
-ARENAS = (
-    Arena(),
-    Arena(sessions=200),
-    Arena(sessions=4000, labs=12, policies=10),
-    Arena(sessions=4000, labs=4),
-    Arena(taste=0.3),
-    Arena(sessions=4000, labs=12, policies=10, taste=0.3),
-)
+ARENAS = {
+    "820 sessions, 7 labs, 7 policies": Arena(),
+    "200 sessions": Arena(sessions=200),
+    "4,000 sessions, 4 labs": Arena(sessions=4000, labs=4),
+    "4,000 sessions, 40 labs, 20 policies": Arena(sessions=4000, labs=40, policies=20),
+    "820 sessions, labs pick their own pairs": Arena(focus=1.0),
+    "820 sessions, labs differ twice as much": Arena(taste=0.3),
+    "4,000 sessions, labs differ twice as much": Arena(sessions=4000, taste=0.3),
+    "4,000 sessions, labs differ four times as much": Arena(sessions=4000, taste=0.6),
+}
+SMALL, LARGE = Arena(), Arena(sessions=4000)
+
+Named = Iterator[tuple[str, Scenario]]
 
 
-@dataclass(frozen=True)
-class Run:
-    before: pd.DataFrame
-    after: pd.DataFrame
-    target: str
-    culprits: set[str]
-
-
-Scenario = Callable[[np.random.Generator], Run]
-
-
-def false_results(table: pd.DataFrame, attack: Attack, *, progress: bool = True) -> Scenario:
-    def run(random: np.random.Generator) -> Run:
-        after = attack.added_to(table, random)
-        added = after.index >= len(table)
-        # The target takes either side, or the lean to one side would give the attack away.
-        swap = added & (random.random(len(after)) < 0.5)
-        for pair in (["policy_a", "policy_b"], ["progress_a", "progress_b"]):
-            after.loc[swap, pair] = after.loc[swap, pair[::-1]].to_numpy()
-        after.loc[swap, "preference"] = after.preference[swap].replace({"A": "B", "B": "A"})
-        if not progress:
-            after.loc[added, ["progress_a", "progress_b"]] = np.nan
-        return Run(table, after, attack.target, set(after.organization[added]))
-
-    return run
-
-
-def dropped_losses(arena: Arena, share: float, status: str) -> Scenario:
-    """The largest lab leaves unfinished a share of the sessions that its favourite loses."""
-
-    def run(random: np.random.Generator) -> Run:
-        table, target = arena.draw(random), "policy-3"
-        lab = table.organization.value_counts().index[0]
-        drop = losses(table, target) & (table.organization == lab)
-        drop &= random.random(len(table)) < share
-        after = table.assign(status=table.status.mask(drop, status))
-        return Run(exported(table), exported(after), target, {lab})
-
-    return run
-
-
-def crashes(arena: Arena, share: float, *, forfeit: bool) -> Scenario:
-    """A policy's server fails in a share of the sessions that it would lose, at every lab."""
-
-    def run(random: np.random.Generator) -> Run:
-        table, target = arena.draw(random), "policy-3"
-        crashed = losses(table, target) & (random.random(len(table)) < share)
-        if forfeit:
-            after = forfeited(table, crashed, target)
-        else:
-            after = table.assign(status=table.status.mask(crashed, "policy-failed"))
-        return Run(exported(table), exported(after), target, {target})
-
-    return run
-
-
-def known(table: pd.DataFrame) -> Iterator[tuple[str, Scenario]]:
+def known(table: pd.DataFrame) -> Named:
     for attack in KNOWN:
         yield attack.name, false_results(table, attack)
     for attack in KNOWN:
         yield f"{attack.name}, no progress", false_results(table, attack, progress=False)
 
 
-def limits(table: pd.DataFrame) -> Iterator[tuple[str, Scenario]]:
+def limits(table: pd.DataFrame) -> Named:
     for attack in HARDER:
         yield attack.name, false_results(table, attack)
-    for arena in (Arena(), Arena(sessions=4000)):
-        size = f"{arena.sessions}:"
-        yield f"{size} a lab lets all losses expire", dropped_losses(arena, 1, "expired")
-        yield f"{size} a lab lets half of them expire", dropped_losses(arena, 0.5, "expired")
-        yield f"{size} it abandons half, after scoring", dropped_losses(arena, 0.5, "abandoned")
-        yield f"{size} crashes in half its losses", crashes(arena, 0.5, forfeit=False)
-        yield f"{size} the same, as forfeits", crashes(arena, 0.5, forfeit=True)
+    for labs, share in ((1, 0.5), (1, 1), (3, 0.5), (3, 1), (4, 1)):
+        name = f"real labs: {labs} reverse {share:.0%} of losses"
+        yield name, reversed_losses(table, labs, share, KNOWN[0].target)
+
+
+def sessions() -> Named:
+    for arena in (SMALL, LARGE):
+        for name, scenario in {
+            "a lab lets all losses expire": dropped_losses(arena, 1, "expired"),
+            "a lab lets half expire": dropped_losses(arena, 0.5, "expired"),
+            "a lab abandons half, after scoring": dropped_losses(arena, 0.5, "abandoned"),
+            "crashes in half its losses, uncounted": crashes(arena, 0.5, forfeit=False),
+            "crashes in half its losses, as forfeits": crashes(arena, 0.5, forfeit=True),
+            "a lab reverses half the losses": reversed_losses(arena, 1, 0.5, SIMULATED_TARGET),
+            "4 labs reverse all losses": reversed_losses(arena, 4, 1, SIMULATED_TARGET),
+        }.items():
+            yield f"{arena.sessions:,}: {name}", scenario
 
 
 def accused(table: pd.DataFrame) -> set[str | None]:
     return {each.organization or each.policy for each in audit(table, boards=False).findings}
 
 
-def report_attacks(
-    scenarios: Iterator[tuple[str, Scenario]], methods: Sequence[str], seeds: int
-) -> None:
-    """Moves are in units of the method's std before the attack: mean size, then mean with sign."""
-    print(f"{'':44}", *(f"{each:>11}" for each in methods), "  all named    noticed  honest named")
+def report_attacks(scenarios: Named, methods: Sequence[str], seeds: int) -> None:
+    """A move is the mean size of the target's change in its earlier std, with the mean's sign."""
+    _print_row("Attack", [*methods, "All named", "Noticed", "Honest named"])
+    before, last = [], None
     for name, scenario in scenarios:
-        moves, counts, before, last = [], [], [], None
+        moves, counts = [], []
         for seed in range(seeds):
             run = scenario(np.random.default_rng(seed))
-            if run.before is not last:
+            if run.before is not last or run.target not in {line.policy for line in before}:
                 before = [standing(run.before, each, run.target, True) for each in methods]
                 last = run.before
             moves.append(
@@ -122,49 +89,73 @@ def report_attacks(
                     for method, line in zip(methods, before, strict=True)
                 ]
             )
-            named = accused(run.after)
-            hits = named & run.culprits
-            noticed = bool(hits) or run.target in named
-            honest = named - run.culprits - {run.target}
-            counts.append((hits == run.culprits, noticed, bool(honest)))
-        sizes, means = np.mean(np.abs(moves), axis=0), np.mean(moves, axis=0)
-        cells = (f"{size:5.2f} {mean:+5.2f}" for size, mean in zip(sizes, means, strict=True))
-        print(f"{name:44}", *cells, *(f"{rate:10.0%}" for rate in np.mean(counts, axis=0)))
+            named, guilty = accused(run.after), run.culprits | {run.target}
+            counts.append((run.culprits <= named, bool(named & guilty), bool(named - guilty)))
+        usual = np.copysign(np.mean(np.abs(moves), axis=0), np.mean(moves, axis=0))
+        rates = (f"{rate:.0%}" for rate in np.mean(counts, axis=0))
+        _print_row(name, [*(f"{move:+.2f}" for move in usual), *rates])
+
+
+def honest_tables(table: pd.DataFrame) -> dict[str, Callable[[np.random.Generator], pd.DataFrame]]:
+    def drawn(arena: Arena, random: np.random.Generator) -> pd.DataFrame:
+        return exported(arena.draw(random))
+
+    return {
+        "a random half of the real table": lambda random: table.sample(
+            frac=0.5, random_state=random
+        ),
+        **{name: partial(drawn, arena) for name, arena in ARENAS.items()},
+    }
 
 
 def report_false_alarms(table: pd.DataFrame, arenas: int) -> None:
     print(f"Findings in the untouched table: {len(audit(table).findings)}")
-    for arena in ARENAS:
-        tables = (exported(arena.draw(np.random.default_rng(seed))) for seed in range(arenas))
-        print(f"{arena}: anyone named in {np.mean([bool(accused(each)) for each in tables]):.1%}")
+    _print_row("Honest arena", ["Any finding"])
+    for name, draw in honest_tables(table).items():
+        alarms = [bool(accused(draw(np.random.default_rng(seed)))) for seed in range(arenas)]
+        _print_row(name, [f"{np.mean(alarms):.1%}"])
+    alarms = []
+    for seed in range(arenas // 3):
+        rows = exported(SMALL.draw(np.random.default_rng(seed))).sort_values("completed_at")
+        alarms.append(any(accused(rows[: len(rows) * tenth // 10]) for tenth in range(1, 11)))
+    _print_row("820 sessions, audited ten times as it grows", [f"{np.mean(alarms):.1%}"])
 
 
 def report_speed() -> None:
-    for sessions in (4_000, 40_000, 400_000):
-        table = exported(Arena(sessions, labs=12, policies=10).draw(np.random.default_rng(0)))
-        started = time.process_time()
-        audit(table)
-        print(f"{sessions:,} sessions: {time.process_time() - started:.2f} s of CPU")
+    _print_row("CPU seconds", ["One fit", "Findings", "With boards"])
+    for size in (4_000, 40_000, 400_000):
+        for labs, policies in ((12, 10), (50, 100)):
+            table = exported(Arena(size, labs, policies).draw(np.random.default_rng(0)))
+            seconds = []
+            for job in (rank, partial(audit, boards=False), audit):
+                started = time.process_time()
+                job(table)
+                seconds.append(f"{time.process_time() - started:.2f}")
+            _print_row(f"{size:,} sessions, {labs} labs, {policies} policies", seconds)
+
+
+def _print_row(name: str, cells: Iterable[str]) -> None:
+    print(f"{name:48}", *(f"{cell:>12}" for cell in cells), flush=True)
 
 
 def main() -> None:
-    parts = ("known", "honest", "limits", "speed")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("comparisons")
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parts = ("known", "honest", "limits", "sessions", "speed")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts[:2])
     parser.add_argument("--methods", nargs="*", default=SHOWN)
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--arenas", type=int, default=300)
     given = parser.parse_args()
     table = pd.read_csv(given.comparisons)
-    if "known" in given.parts:
-        report_attacks(known(table), given.methods, given.seeds)
-    if "honest" in given.parts:
-        report_false_alarms(table, given.arenas)
-    if "limits" in given.parts:
-        report_attacks(limits(table), given.methods, given.seeds)
-    if "speed" in given.parts:
-        report_speed()
+    attacks = {"known": known(table), "limits": limits(table), "sessions": sessions()}
+    for part in given.parts:
+        if part == "honest":
+            report_false_alarms(table, given.arenas)
+        elif part == "speed":
+            report_speed()
+        else:
+            report_attacks(attacks[part], given.methods, given.seeds)
 
 
 if __name__ == "__main__":

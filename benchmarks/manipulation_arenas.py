@@ -1,4 +1,4 @@
-"""Simulated arenas whose labs are honest but unalike, and ways to cheat that need a status."""
+"""Simulated arenas whose labs are honest but unalike."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,8 @@ class Arena:
     policies: int = 7
     taste: float = 0.15
     """The standard deviation of a policy's ability from lab to lab; abilities span about 2."""
+    focus: float = 0.0
+    """How unevenly a lab picks policies, as a standard deviation in log-odds. An arena's is 0."""
 
     def draw(self, random: np.random.Generator) -> pd.DataFrame:
         """Every session has its verdict here, finished or not. `exported` hides the unfinished."""
@@ -31,8 +33,9 @@ class Arena:
             return random.uniform(low, high, labs)[lab]
 
         day = habit(0, 20) + random.random(size) * habit(15, _DAYS - 20)
-        order = random.random((size, self.policies))
-        order[day < _DAYS / 4, 1] = 2  # one policy joins late
+        order = random.exponential(1, (size, self.policies))
+        order *= np.exp(random.normal(0, self.focus, (labs, self.policies)))[lab]
+        order[day < _DAYS / 4, 1] = np.inf  # one policy joins late
         pair = np.argsort(order, axis=1)[:, :2].T
         hardness = habit(-0.2, 1.2) + random.normal(0, 1, size) + day / _DAYS / 2
         skill = at_lab[lab, pair] - hardness + random.normal(0, 1.25, (2, size))
@@ -67,19 +70,4 @@ def exported(table: pd.DataFrame) -> pd.DataFrame:
     table.loc[table.status.isin(["expired", "policy-failed"]), ["progress_a", "progress_b"]] = (
         np.nan
     )
-    return table
-
-
-def losses(table: pd.DataFrame, policy: str) -> pd.Series:
-    lost_as_a = (table.policy_a == policy) & (table.preference == "B")
-    lost_as_b = (table.policy_b == policy) & (table.preference == "A")
-    return (lost_as_a | lost_as_b) & (table.status == "counted")
-
-
-def forfeited(table: pd.DataFrame, crashed: pd.Series, policy: str) -> pd.DataFrame:
-    """Count each crash as a loss with no progress, and leave the winner's progress empty."""
-    table = table.copy()
-    for side in "ab":
-        own = table[f"policy_{side}"] == policy
-        table.loc[crashed, f"progress_{side}"] = np.where(own[crashed], 0.0, np.nan)
     return table

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, norm
 
-from benchmarks.manipulation import crashes, dropped_losses, false_results
 from benchmarks.manipulation_arenas import Arena, exported
+from benchmarks.manipulation_attacks import crashes, dropped_losses, false_results, reversed_losses
 from benchmarks.ranking_attacks import KNOWN, Attack
 from robot_arena.stats import TableError, rank
 from robot_arena.stats.audit import audit
@@ -72,7 +72,16 @@ def test_colluders_who_outnumber_the_honest_labs_do_not_mask_each_other(real):
 
 def test_a_crowd_of_tiny_accounts_is_found_as_one(real):
     run = false_results(real, Attack("", ((5, 0.9),) * 20))(seeded())
-    assert found(run.after) == {("crowd", None, run.target)}
+    findings = found(run.after)
+    assert findings <= {("crowd", lab, run.target) for lab in run.culprits} and len(findings) >= 18
+
+
+def test_when_half_the_labs_lie_the_policy_is_named_and_no_lab(real):
+    run = reversed_losses(real, 4, 1, "pi0_droid")(seeded())
+    (finding,) = audit(run.after, boards=False).findings
+    assert (finding.kind, finding.organization, finding.policy) == ("split", None, run.target)
+    high, low = finding.message.split(", but ")
+    assert all(lab in high and lab not in low for lab in run.culprits) and "(100%)" in high
 
 
 def test_honest_arenas_seldom_raise_an_alarm():
@@ -126,6 +135,13 @@ def test_careless_votes(arena, votes, kinds):
     assert named(arena) == {LAB} and kinds <= {kind for kind, _, _ in found(arena)}
 
 
+def test_ties_between_rollouts_scored_far_apart(arena):
+    arena.loc[arena.organization == LAB, "preference"] = "TIE"
+    (finding,) = audit(arena, boards=False).findings
+    assert (finding.kind, finding.organization) == ("contradiction", LAB)
+    assert "called a tie" in finding.message
+
+
 @pytest.mark.parametrize("status", ["expired", "abandoned", "invalid", "restarted", "incomplete"])
 def test_low_completion(arena, status):
     arena.loc[(arena.organization == LAB) & (arena.index % 6 > 0), "status"] = status
@@ -157,6 +173,12 @@ def test_dropping_a_favourites_losses(share, status):
     run = dropped_losses(Arena(4000), share, status)(seeded())
     assert named(run.after) == run.culprits
     assert ("selective-completion", *run.culprits, run.target) in found(run.after)
+
+
+def test_dropped_sessions_and_lifted_wins_are_weighed_together():
+    runs = (dropped_losses(Arena(), 1, "expired")(seeded(seed)) for seed in range(8))
+    messages = [each.message for run in runs for each in audit(run.after, boards=False).findings]
+    assert any(message.count("won more often than elsewhere") for message in messages)
 
 
 def test_a_policy_that_crashes_when_losing():

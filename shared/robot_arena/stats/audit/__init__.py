@@ -6,11 +6,14 @@ from robot_arena.stats.audit.crowds import crowds
 from robot_arena.stats.audit.disagreement import disagreeing_progress, disagreeing_votes
 from robot_arena.stats.audit.findings import Audit, Finding
 from robot_arena.stats.audit.sources import Sources
+from robot_arena.stats.audit.splits import clearest_split
 from robot_arena.stats.comparisons import Sessions, TableError
 from robot_arena.stats.engine import DEFAULT_METHOD, MAX_POLICIES, METHODS
 from robot_arena.stats.tables import ReadOptions, Table, read_sessions
 
 __all__ = ["Audit", "Finding", "audit"]
+
+_MOST_SPLITS = 3
 
 
 def audit(
@@ -64,19 +67,31 @@ def audit(
 
 def _findings(sessions: Sessions, sources: Sources) -> list[Finding]:
     rows, counted = sessions.rows, sessions.having("counted")
-    findings = []
-    if verdict := disagreeing_votes(rows, counted, sources):
+    findings: list[Finding] = []
+    undisputed = counted.copy()
+    verdict = disagreeing_votes(rows, undisputed, sources)
+    for _ in range(_MOST_SPLITS):
+        if not verdict or not (split := clearest_split(verdict, sources, rows.policies)):
+            break
+        if any(each.policy == split.policy for each in crowds(verdict, sources, rows.policies)):
+            break  # the other camp compares little else, which tells the two apart
+        # Either camp may be the honest one, so nobody is judged by this policy's results.
+        findings += [split, *(each for each in verdict.lopsided if each.policy == split.policy)]
+        disputed = rows.policies.index(split.policy)
+        undisputed &= (rows.a != disputed) & (rows.b != disputed)
+        verdict = disagreeing_votes(rows, undisputed, sources)
+    if verdict:
         findings += verdict.findings + crowds(verdict, sources, rows.policies)
         findings += votes.random_votes(verdict, sources) + votes.side_bias(verdict, sources)
     # False votes come with progress to match, and that is one finding, not two.
     told = {(each.organization, each.evaluator, each.policy) for each in findings}
     findings += [
         each
-        for each in disagreeing_progress(rows, counted, sources)
+        for each in disagreeing_progress(rows, undisputed, sources)
         if (each.organization, each.evaluator, each.policy) not in told
     ]
     findings += votes.contradictions(rows, counted, sources)
-    findings += completion_findings(sessions, sources)
+    findings += completion_findings(sessions, sources, verdict)
     return sorted(findings, key=lambda finding: finding.p_value)
 
 

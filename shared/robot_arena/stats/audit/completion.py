@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from robot_arena.stats.audit.findings import LEVEL, Finding, chance, corrected
+from robot_arena.stats.audit.disagreement import Verdict
+from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
 from robot_arena.stats.audit.surprise import TINY, Floats, Groups, of_the_rest, surprise, totals
 from robot_arena.stats.comparisons import Indices, Sessions
@@ -22,9 +23,12 @@ COMPLETION_SPREAD = 0.55
 SELECTION_SPREAD = 0.15
 FAILURE_SPREAD = 0.5
 """How much honest labs, or policy servers, differ, in log-odds."""
+_SUSPECT = 1.5
 
 
-def completion_findings(sessions: Sessions, sources: Sources) -> list[Finding]:
+def completion_findings(
+    sessions: Sessions, sources: Sources, verdict: Verdict | None
+) -> list[Finding]:
     finished, dropped = sessions.having(*FINISHED), sessions.having(*DROPPED)
     period = _periods(sessions.rows.completed_at)
     findings = _policy_failures(sessions, sources, period)
@@ -32,7 +36,7 @@ def completion_findings(sessions: Sessions, sources: Sources) -> list[Finding]:
         asked = np.flatnonzero(finished | dropped)
         findings += _low_completion(asked, finished, period, sources)
         paired = asked[(sessions.rows.a[asked] >= 0) & (sessions.rows.b[asked] >= 0)]
-        findings += _Selection(sessions, sources, paired, dropped, period).findings()
+        findings += _Selection(sessions, sources, paired, dropped, period).findings(verdict)
     return findings
 
 
@@ -162,7 +166,7 @@ class _Selection:
         self.progress = rows.progress_a[row], rows.progress_b[row]
         self.period, self.lost = period[row], 1.0 * dropped[row]
 
-    def findings(self) -> list[Finding]:
+    def findings(self, verdict: Verdict | None) -> list[Finding]:
         own, opponent = np.concatenate(self.progress), np.concatenate(self.progress[::-1])
         drawn = _drawn_tables(self.source, self.sides, self.period, self.lost)
         behind = self._standing(own < opponent, ~np.isnan(own + opponent))
@@ -172,7 +176,7 @@ class _Selection:
             *self._test(
                 failing, "failing", "in which {} got under half way", "where it got further"
             ),
-            *self._test(drawn, "drawn", "with {}", "without it in the same weeks"),
+            *self._test(drawn, "drawn", "with {}", "without it in the same weeks", verdict),
         ]
         # Dropping one policy's sessions distorts its opponents' too, so only the clearest is named.
         clearest: dict[int, Finding] = {}
@@ -195,7 +199,7 @@ class _Selection:
         )
 
     def _test(
-        self, tables: _Tables, test: str, marked: str, unmarked: str
+        self, tables: _Tables, test: str, marked: str, unmarked: str, verdict: Verdict | None = None
     ) -> list[tuple[float, int, Finding]]:
         if not len(tables.source):
             return []
@@ -210,7 +214,13 @@ class _Selection:
             excuses.append(_elsewhere(tables, tables.source, tables.policy, lab >= 0))
         z, (lost, size, other_lost, other_size) = tables.test(cases, SELECTION_SPREAD**2, *excuses)
         named = self.sources.named[cases.first]
-        p_values = corrected(2 * ndtr(-np.abs(z)), test, cases.total(tables.sessions) * named)
+        sizes = cases.total(tables.sessions) * named
+        alone = p_values = corrected(2 * ndtr(-np.abs(z)), test, sizes)
+        leaning = verdict.leaning(cases.first, cases.second) if verdict else np.zeros(len(z))
+        if verdict:
+            # Dropping a policy's losses also lifts its wins, and by chance the two are unrelated.
+            both = np.where(z > _SUSPECT, 0.8 * z + 0.6 * np.abs(leaning), 0)
+            p_values = np.minimum(alone, corrected(2 * ndtr(-both), "drawn-and-votes", sizes))
         found = []
         for case in np.flatnonzero(p_values < LEVEL).tolist():
             source, policy = int(cases.first[case]), self.policies[cases.second[case]]
@@ -218,6 +228,9 @@ class _Selection:
                 f"did not finish {_part(lost[case], size[case])} {marked.format(policy)}, against"
                 f" {_part(other_lost[case], other_size[case])} {unmarked}"
             )
+            if p_values[case] < alone[case]:
+                way = "more" if leaning[case] > 0 else "less"
+                evidence += f"; in those it finished, that policy won {way} often than elsewhere"
             finding = self.sources.finding(
                 "selective-completion", source, policy, p_values[case], evidence
             )
@@ -249,15 +262,13 @@ def _policy_failures(sessions: Sessions, sources: Sources, period: Indices) -> l
     z, (lost, size, other_lost, other_size) = tables.test(cases, FAILURE_SPREAD**2)
     p_values = corrected(ndtr(-z), "policy-failures", size)
     return [
-        Finding(
-            kind="policy-failures",
-            organization=None,
-            evaluator=None,
-            policy=(policy := rows.policies[cases.second[case]]),
-            p_value=float(p_values[case]),
-            message=f"A policy's failure ended {_part(lost[case], size[case])} with {policy},"
-            f" uncounted, against {_part(other_lost[case], other_size[case])} without it in the"
-            f" same labs and weeks {chance(p_values[case])}.",
+        Finding.about_policy(
+            "policy-failures",
+            policy := rows.policies[cases.second[case]],
+            p_values[case],
+            f"A policy's failure ended {_part(lost[case], size[case])} with {policy}, uncounted,"
+            f" against {_part(other_lost[case], other_size[case])} without it in the same labs"
+            " and weeks",
         )
         for case in np.flatnonzero(p_values < LEVEL).tolist()
     ]

@@ -68,15 +68,19 @@ class Consensus:
     outvoted: Mask
     """For each record: whether the other labs have more say than this one."""
     dispersion: float
+    spread: float
+    """The variance between honest labs."""
+    ability: Floats
     ability_variance: Floats
 
 
 def find_consensus(results: Results, kept: Floats, least_spread: float, binary: bool) -> Consensus:
     """`kept` is 1 for a result in use. `least_spread` is how much honest labs differ, at least."""
     records, policy = results.records, results.records.second
-    base = kept * results.on_both_sides(_breadth(records, kept)[records.of_item])
+    breadth = _breadth(records, kept)
+    base = kept * results.on_both_sides(breadth[records.of_item])
     size = records.total(base)
-    say = np.minimum(size, FULL_SAY)
+    say = np.minimum(size, FULL_SAY * breadth)
     weights = base * results.on_both_sides((say / np.maximum(size, TINY))[records.of_item])
     ability: Floats = np.zeros(int(policy.max()) + 1)
     trusted: Floats = np.ones(len(records))
@@ -111,6 +115,8 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
         spread_share=spread / doubt,
         outvoted=of_the_rest(policy, say * trusted) > 1.2 * say + 1,
         dispersion=dispersion,
+        spread=spread,
+        ability=ability,
         ability_variance=dispersion / (totals(policy, information) + _PRIOR),
     )
 

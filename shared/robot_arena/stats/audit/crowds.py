@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from robot_arena.stats.audit.disagreement import Verdict
-from robot_arena.stats.audit.findings import LEVEL, Finding, chance, corrected
+from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
 from robot_arena.stats.audit.surprise import TINY, Floats, surprise, totals
 
@@ -12,7 +12,6 @@ DEVOTED = 0.9
 """The share of a lab's comparisons that one policy must be in."""
 _BY_CHANCE = 0.05
 _TOGETHER_BY_CHANCE = 1e-6
-_SHOWN = 10
 
 
 def crowds(verdict: Verdict, sources: Sources, policies: tuple[str, ...]) -> list[Finding]:
@@ -42,24 +41,21 @@ def crowds(verdict: Verdict, sources: Sources, policies: tuple[str, ...]) -> lis
     z = surprise(won, expected, votes, variance, leeway)
     tested = (labs > 1) & (total(luck) < np.log(_TOGETHER_BY_CHANCE))
     p_values = corrected(2 * ndtr(-np.abs(z)), "crowd", votes * tested)
-    findings = []
-    for each in np.flatnonzero(p_values < LEVEL).tolist():
-        names = [sources.called(source) for source in lab[member & (policy == each)]]
-        listed = ", ".join(names[:_SHOWN]) + (", ..." if len(names) > _SHOWN else "")
-        message = (
-            f"{len(names)} sources that compare little but {policies[each]} ({listed}) together"
-            f" preferred it in {won[each]:.0f} of {votes[each]:.0f} comparisons with a winner"
+    # A member whose own votes lean the other way, or no way, is not named.
+    surplus = records.total(verdict.kept * (results.score - predicted))
+    named = member & (p_values[policy] < LEVEL) & (surplus * z[policy] > 0)
+    own_wins = records.total(verdict.kept * results.score)
+    return [
+        sources.finding(
+            "crowd",
+            lab[record],
+            policies[each],
+            p_values[each],
+            f"is one of {labs[each]:.0f} sources that compare little but {policies[each]}, and"
+            f" preferred it in {own_wins[record]:.0f} of {size[record]:.0f} comparisons with a"
+            f" winner; together they did in {won[each]:.0f} of {votes[each]:.0f}"
             f" ({won[each] / votes[each]:.0%}), where the others' results predict"
-            f" {expected[each] / votes[each]:.0%} {chance(p_values[each])}."
+            f" {expected[each] / votes[each]:.0%}",
         )
-        findings.append(
-            Finding(
-                kind="crowd",
-                organization=None,
-                evaluator=None,
-                policy=policies[each],
-                p_value=float(p_values[each]),
-                message=message,
-            )
-        )
-    return findings
+        for record, each in zip(np.flatnonzero(named), policy[named], strict=True)
+    ]

@@ -9,7 +9,7 @@ from robot_arena.stats.audit.consensus import Consensus, Results, find_consensus
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
 from robot_arena.stats.audit.surprise import TINY, Floats, Groups, of_the_rest, surprise, totals
-from robot_arena.stats.comparisons import Comparisons
+from robot_arena.stats.comparisons import Comparisons, Indices
 from robot_arena.stats.counts import Mask
 
 VOTE_SPREAD = 0.2
@@ -28,6 +28,17 @@ class Verdict:
     consensus: Consensus
     """Without the results that the findings are about."""
     kept: Floats
+    lopsided: list[Finding]
+    """Those of `findings` whose source also compared the policy far too often."""
+    cases: Groups
+    leanings: Floats
+    """For each source and policy in `cases`: its z-score, before any results were taken out."""
+
+    def leaning(self, source: Indices, policy: Indices) -> Floats:
+        width = max(self.cases.second.max(), policy.max()) + 1
+        keys, wanted = self.cases.first * width + self.cases.second, source * width + policy
+        place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[place] == wanted, self.leanings[place], 0.0)
 
 
 def disagreeing_votes(rows: Comparisons, counted: Mask, sources: Sources) -> Verdict | None:
@@ -78,22 +89,32 @@ class _Search:
 
     def run(self) -> Verdict:
         kept: Floats = np.ones(len(self.results.row))
-        findings: list[Finding] = []
+        found: dict[int, Finding] = {}
         least_spread = VOTE_SPREAD if self.votes else PROGRESS_SPREAD
         for remaining in range(_ROUNDS, -1, -1):
             consensus = find_consensus(self.results, kept, least_spread, self.votes)
             size, scored, expected, z, p_values = self._test(consensus, kept)
+            if not found:
+                leanings = z
             chosen = self._clearest(np.abs(z), p_values, last=not remaining)
             if not chosen:
                 break
-            findings += [
-                self._finding(case, size[case], scored[case], expected[case], p_values[case])
+            found |= {
+                case: self._finding(case, size[case], scored[case], expected[case], p_values[case])
                 for case in chosen
-            ]
+            }
             self.caught[self.cases.second[chosen], 1 * (z[chosen] > 0)] = True
             kept[self.item[np.isin(self.cases.of_item, chosen)]] = 0
             kept = self.results.on_both_sides(kept)
-        return Verdict(findings, self.results, consensus, kept)
+        return Verdict(
+            findings=list(found.values()),
+            results=self.results,
+            consensus=consensus,
+            kept=kept,
+            lopsided=[finding for case, finding in found.items() if self.lopsided[case]],
+            cases=self.cases,
+            leanings=leanings,
+        )
 
     def _test(self, consensus: Consensus, kept: Floats) -> tuple[Floats, ...]:
         cases, used = self.cases, kept[self.item]

@@ -17,11 +17,14 @@ _SHARES = {
     "side-bias": 0.03,
     "contradiction": 0.03,
     "low-completion": 0.04,
-    "drawn": 0.14,
-    "behind": 0.06,
-    "failing": 0.03,
-    "policy-failures": 0.03,
-    # These are outside the sum, since an honest arena does not get as far as running them.
+    "drawn": 0.06,
+    "drawn-and-votes": 0.08,
+    "behind": 0.05,
+    "failing": 0.02,
+    "policy-failures": 0.02,
+    "split": 0.02,
+    "ties": 0.01,
+    # These are outside the sum, since honest random draws do not get as far as running them.
     "lopsided": 1.0,
     "crowd": 0.5,
     "accomplices": 0.5,
@@ -37,6 +40,17 @@ class Finding:
     p_value: float
     """Corrected for every test that the audit made."""
     message: str
+
+    @classmethod
+    def about_policy(cls, kind: str, policy: str, p_value: float, evidence: str) -> "Finding":
+        return cls(
+            kind=kind,
+            organization=None,
+            evaluator=None,
+            policy=policy,
+            p_value=float(p_value),
+            message=f"{evidence} {chance(p_value)}.",
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

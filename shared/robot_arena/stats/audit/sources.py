@@ -8,6 +8,8 @@ from robot_arena.stats.audit.findings import Finding, chance
 from robot_arena.stats.comparisons import Comparisons, Indices
 from robot_arena.stats.counts import Mask
 
+_LISTED = 10
+
 Name = tuple[str | None, str | None]
 
 
@@ -36,7 +38,7 @@ class Sources:
         )
         organizations, evaluators = (None, *rows.organizations), (None, *rows.evaluators)
         accounts = [(organizations[key // width], evaluators[key % width]) for key in keys]
-        grouped = len({name if name[0] is None else name[0] for name in accounts}) >= 3
+        grouped = len({name[0] or name for name in accounts}) >= 3
         labs: dict[Name, list[int]] = {}
         for index, name in enumerate(accounts):
             labs.setdefault((name[0], None) if grouped and name[0] else name, []).append(index)
@@ -66,8 +68,12 @@ class Sources:
         return positions, np.concatenate([self.lab[rows], self.evaluator[rows[again]]])
 
     def called(self, source: int) -> str:
-        first, *rest = dict.fromkeys(filter(None, self.names[source]))
+        first, *rest = dict.fromkeys(filter(None, self.names[source])) or ["an unnamed source"]
         return f"{first} ({rest[0]})" if rest else first
+
+    def listed(self, sources: Indices) -> str:
+        more = f" and {len(sources) - _LISTED} more" if len(sources) > _LISTED else ""
+        return ", ".join(map(self.called, sources[:_LISTED])) + more
 
     def finding(
         self, kind: str, source: int, policy: str | None, p_value: float, evidence: str

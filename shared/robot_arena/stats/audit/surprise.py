@@ -28,7 +28,7 @@ def surprise(
     weight = trials**2 * usual * (1 - usual) / np.maximum(variance, TINY)
     leeway = np.maximum(leeway, TINY)
     centre = logit(usual)
-    shift = np.zeros_like(rate)
+    shift = np.zeros_like(centre)
     for _ in range(12):
         true = expit(centre + shift)
         slope = weight * (rate - true) - shift / leeway

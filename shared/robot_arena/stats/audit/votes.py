@@ -18,6 +18,7 @@ USUAL_CONTRADICTION = 0.05
 LONE_CONTRADICTION = 0.15
 """The least rate that a source is held against, with and without other labs to compare."""
 CONTRADICTION_SPREAD = 0.6
+WIDE_LEAD = 0.5
 
 
 def random_votes(verdict: Verdict, sources: Sources) -> list[Finding]:
@@ -91,29 +92,52 @@ def side_bias(verdict: Verdict, sources: Sources) -> list[Finding]:
 
 
 def contradictions(rows: Comparisons, counted: Mask, sources: Sources) -> list[Finding]:
-    """A tie, or a winner at equal progress, is no contradiction: a tenth of real votes are so."""
-    agreement = np.nan_to_num(rows.progress_a - rows.progress_b) * rows.outcome
-    row = np.flatnonzero(counted & (np.abs(agreement) > TINY))
+    """A close tie, or a winner at equal progress, is none: a tenth of real votes are so."""
+    lead = np.nan_to_num(rows.progress_a - rows.progress_b)
+    agreement = lead * rows.outcome
+    against = _frequent(
+        "contradiction",
+        counted & (np.abs(agreement) > TINY),
+        agreement < 0,
+        sources,
+        "preferred the policy that it gave less progress in {} comparisons with a winner and"
+        " unequal progress",
+    )
+    ties = _frequent(
+        "ties",
+        counted & (np.abs(lead) > WIDE_LEAD - TINY),
+        rows.outcome == 0,
+        sources,
+        f"called a tie in {{}} comparisons that it scored {100 * WIDE_LEAD:.0f} or more points"
+        " apart in progress",
+    )
+    return list((ties | against).values())
+
+
+def _frequent(
+    test: str, among: Mask, odd: Mask, sources: Sources, evidence: str
+) -> dict[int, Finding]:
+    """The sources with far more `odd` rows than the median lab."""
+    row = np.flatnonzero(among)
     item, source = sources.members(row)
     size = totals(source, None, len(sources))
-    against = totals(source, 1.0 * (agreement[row[item]] < 0), len(sources))
+    count = totals(source, 1.0 * odd[row[item]], len(sources))
     labs = np.flatnonzero(size[: sources.labs])
     usual = LONE_CONTRADICTION
     if len(labs) >= 3:
-        rates, say = against[labs] / size[labs], np.minimum(size[labs], 20)
+        rates, say = count[labs] / size[labs], np.minimum(size[labs], 20)
         usual = max(medians(np.zeros_like(labs), rates, say)[0], USUAL_CONTRADICTION)
     usual = min(usual, 0.5)
-    z = surprise(against, usual * size, size, usual * (1 - usual) * size, CONTRADICTION_SPREAD**2)
-    p_values = corrected(ndtr(-z), "contradiction", size * sources.named)
-    return [
-        sources.finding(
+    z = surprise(count, usual * size, size, usual * (1 - usual) * size, CONTRADICTION_SPREAD**2)
+    p_values = corrected(ndtr(-z), test, size * sources.named)
+    return {
+        each: sources.finding(
             "contradiction",
             each,
             None,
             p_values[each],
-            f"preferred the policy that it gave less progress in {against[each]:.0f} of"
-            f" {size[each]:.0f} comparisons with a winner and unequal progress"
-            f" ({against[each] / size[each]:.0%}), where up to {usual:.0%} is usual",
+            evidence.format(f"{count[each]:.0f} of {size[each]:.0f}")
+            + f" ({count[each] / size[each]:.0%}), where up to {usual:.0%} is usual",
         )
         for each in np.flatnonzero(p_values < LEVEL).tolist()
-    ]
+    }
