@@ -194,6 +194,20 @@ def test_an_import_keeps_to_voids_and_platforms(arena):
     assert arena.count(Session) == 2
 
 
+@embedded_only
+def test_spellings_of_a_policy_are_one_policy(arena, tmp_path):
+    def against(number, name):
+        return trial(number, rollouts={"A": (name, 1), "B": ("beta", 0)})
+
+    names = ["ALPHA", "alpha.", "\N{FULLWIDTH LATIN SMALL LETTER A}lpha", "Alpha", "Alpha"]
+    arena.command("import", data_set(tmp_path / "data", [against(*x) for x in enumerate(names)]))
+    arena.command("import", saved_reply(tmp_path / "reply.json", [against(9, "alpha.")]))
+    assert [(each.name, each.comparisons, each.open_source) for each in arena.all(Policy)] == [
+        ("Alpha", 6, True),
+        ("beta", 6, False),
+    ]
+
+
 def test_two_imports_at_once_add_each_session_once(arena):
     with ThreadPoolExecutor() as pool:
         bodies = [batch(*range(30)), batch(*range(40, 10, -1))] * 2

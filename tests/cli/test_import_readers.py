@@ -3,12 +3,17 @@ import os
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from robot_arena.cli.importing.checking import check
 from robot_arena.cli.importing.formats import read_source
 from robot_arena.cli.importing.spellings import likely_aliases
 from robot_arena.cli.importing.tally import Tally
-from robot_arena.stats.tables import ReadOptions, TableError
+from robot_arena.stats.tables import ReadOptions, TableError, clean_text
+from robot_arena.stats.tables.cells import name_key
+from robot_arena.wire.api.imports import policy_key
+from robot_arena.wire.spreadsheet import as_text_cell
 from tests.cli.import_samples import (
     data_set,
     dump,
@@ -228,3 +233,26 @@ def test_a_comparisons_table_without_ids(tmp_path):
 )
 def test_likely_aliases(usual, other, alike):
     assert likely_aliases([usual, other]) == ([(other, usual)] if alike else [])
+
+
+LETTERS = " .'=aAsSßςΣİé\N{FULLWIDTH LATIN SMALL LETTER E}\N{COMBINING ACUTE ACCENT}"
+
+
+@given(st.text(LETTERS, min_size=1, max_size=4), st.data())
+def test_names_that_a_board_would_merge_are_one_policy(name, data):
+    other = data.draw(st.sampled_from([name.upper(), name.casefold(), f"{name}.", f"{name} "]))
+    one, two = (name_key(clean_text(as_text_cell(each))) for each in (name, other))
+    assert one != two or policy_key(name) == policy_key(other)
+
+
+def test_keywords_as_people_type_them(tmp_path):
+    row = {"policy_a": "a", "policy_b": "b", "preference": "Tie.", "status": "Counted."}
+    (session,) = sessions(write_csv(tmp_path / "table.csv", [row]))
+    assert (session.state, session.preference) == ("completed", "TIE")
+
+
+def test_an_index_that_cannot_be_understood_is_refused(tmp_path):
+    index = data_set(tmp_path, [trial(1)]) / "global_metadata.yaml"
+    index.write_text("policy_index:\n  alpha:\n    open_source:true\n")
+    with pytest.raises(TableError, match="'alpha' needs keys"):
+        read(tmp_path)

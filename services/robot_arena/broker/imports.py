@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import insert, select
 from sqlalchemy.orm import selectinload
 
 from robot_arena.broker.access import Caller
@@ -15,12 +15,18 @@ from robot_arena.broker.organizations import ensure_organization
 from robot_arena.core.clock import now
 from robot_arena.core.database import Transaction, lock
 from robot_arena.core.tables.broker import SIMULATED, Account, Episode, Fact, Policy, Session
-from robot_arena.wire.api.imports import ImportBatch, ImportedSession, ImportResult, Outcome
+from robot_arena.wire.api.imports import (
+    ImportBatch,
+    ImportedSession,
+    ImportResult,
+    Outcome,
+    policy_key,
+)
 from robot_arena.wire.api.integrity import HoldKind
 from robot_arena.wire.api.policies import PolicyStatus
 from robot_arena.wire.api.sessions import FileKind, SessionKind, SessionState, SessionStatus
 
-# Policies by their names in lower case.
+# Policies by `policy_key`.
 Policies = dict[str, Policy]
 
 
@@ -36,7 +42,7 @@ def import_sessions(db: Transaction, who: Caller, batch: ImportBatch) -> list[Im
     lock(db, "accounts")
     lock(db, "policies")
     rows, policies = _stored(db, batch.sessions), _known_policies(db, batch.sessions)
-    open_source = {name.lower() for name in batch.open_source}
+    open_source = {policy_key(name) for name in batch.open_source}
     outcomes, new_labels, changing = {}, {}, []
     for session in batch.sessions:
         row = rows.get(session.session_id)
@@ -76,14 +82,18 @@ def _stored(db: Transaction, sessions: Sequence[ImportedSession]) -> dict[str, S
 
 
 def _known_policies(db: Transaction, sessions: Sequence[ImportedSession]) -> Policies:
-    names = {name for session in sessions for name in session.policies}
-    # The database's lower() may know fewer letters than Python's.
-    named = func.lower(Policy.name).in_({name.lower() for name in names}) | Policy.name.in_(names)
-    return {policy.name.lower(): policy for policy in db.scalars(select(Policy).where(named))}
+    keys = {policy_key(name) for session in sessions for name in session.policies}
+    every = db.execute(select(Policy.id, Policy.name))
+    named = select(Policy).where(
+        Policy.id.in_([id for id, name in every if policy_key(name) in keys])
+    )
+    return {policy_key(policy.name): policy for policy in db.scalars(named)}
 
 
 def _outcome(session: ImportedSession, row: Session | None, policies: Policies) -> Outcome:
-    known = [policies[name.lower()] for name in session.policies if name.lower() in policies]
+    known = [
+        policies[policy_key(name)] for name in session.policies if policy_key(name) in policies
+    ]
     if row is not None and _contradicts(session, row, policies):
         return Outcome.DIFFERENT
     if row is not None and not _adds_to(session, row):
@@ -95,7 +105,7 @@ def _outcome(session: ImportedSession, row: Session | None, policies: Policies) 
 
 
 def _contradicts(session: ImportedSession, row: Session, policies: Policies) -> bool:
-    pair = [policies.get(name.lower()) for name in (session.policy_a, session.policy_b)]
+    pair = [policies.get(policy_key(name)) for name in (session.policy_a, session.policy_b)]
     if [policy and policy.id for policy in pair] != [row.policy_a_id, row.policy_b_id]:
         return True
     if session.preference and row.preference and session.preference != row.preference:
@@ -127,14 +137,14 @@ def _new_labels(session: ImportedSession, row: Session | None) -> list[str]:
 def _add_policies(
     db: Transaction, session: ImportedSession, policies: Policies, open_source: Collection[str]
 ) -> None:
-    first = policies.get(session.policy_a.lower())
+    first = policies.get(policy_key(session.policy_a))
     for name in session.policies:
-        if name.lower() not in policies:
-            policies[name.lower()] = policy = Policy(
+        if policy_key(name) not in policies:
+            policies[policy_key(name)] = policy = Policy(
                 name=name,
                 platform=first.platform if first else session.platform,
                 status=PolicyStatus.INACTIVE,
-                open_source=name.lower() in open_source,
+                open_source=policy_key(name) in open_source,
             )
             db.add(policy)
 
@@ -157,8 +167,8 @@ def _add_sessions(db: Transaction, sessions: Sequence[ImportedSession], policies
                 "evaluator_id": evaluators[session.evaluator.lower()],
                 "organization_id": organizations[session.organization],
                 "instruction": session.instruction or "",
-                "policy_a_id": policies[session.policy_a.lower()].id,
-                "policy_b_id": policies[session.policy_b.lower()].id,
+                "policy_a_id": policies[policy_key(session.policy_a)].id,
+                "policy_b_id": policies[policy_key(session.policy_b)].id,
                 "state": session.state,
                 "status": SessionStatus.OPEN,
                 "preference": _preference(session),
@@ -201,7 +211,7 @@ def _add_episodes(
     rows = [
         {
             "session_id": ids[session.session_id],
-            "policy_id": policies[episode.policy.lower()].id,
+            "policy_id": policies[policy_key(episode.policy)].id,
             "created_at": session.closed_at or session.created_at or now(),
             **episode.model_dump(exclude={"policy"}),
         }

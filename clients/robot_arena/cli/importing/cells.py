@@ -16,7 +16,7 @@ from robot_arena.stats.tables import (
     parse_dates,
     parse_progress,
 )
-from robot_arena.stats.tables.cells import is_missing
+from robot_arena.stats.tables.cells import is_missing, name_key
 from robot_arena.stats.tables.headers import quoted
 
 Value = TypeVar("Value")
@@ -39,7 +39,7 @@ def word(cell: object) -> str:
 
 
 def flag(cell: object) -> bool | None:
-    return _FLAGS.get(word(cell).casefold())
+    return _FLAGS.get(name_key(word(cell)))
 
 
 def whole_number(cell: object) -> int | None:
@@ -52,9 +52,9 @@ def preference(cell: object) -> str | None:
     text = word(cell)
     if is_missing(text):
         return None
-    if text.upper() not in ("A", "B", "TIE"):
+    if (verdict := name_key(text).upper()) not in ("A", "B", "TIE"):
         raise Unusable("the preference is not A, B or TIE", quoted(text))
-    return text.upper()
+    return verdict
 
 
 def usable(value: Value | Unusable) -> Value:

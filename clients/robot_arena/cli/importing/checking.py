@@ -1,5 +1,6 @@
 """From drafts to sessions that the arena will take, with a reason for each one left."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +13,7 @@ from robot_arena.cli.importing import cells
 from robot_arena.cli.importing.drafts import Draft, DraftEpisode, Source
 from robot_arena.cli.importing.tally import Tally, Unusable
 from robot_arena.stats.tables import ReadOptions
-from robot_arena.wire.api.imports import ImportedEpisode, ImportedSession
+from robot_arena.wire.api.imports import ImportedEpisode, ImportedSession, policy_key
 from robot_arena.wire.api.policies import DEFAULT_PLATFORM
 from robot_arena.wire.api.sessions import LABELS, FileKind
 
@@ -34,6 +35,7 @@ def check(source: Source, options: ReadOptions, tally: Tally) -> list[Checked]:
     times = iter(cells.times(moments, options))
     progress = [episode.progress for draft in source.drafts for episode in draft.episodes]
     scores = iter(cells.scores(progress, source.progress_header, options))
+    _respell_policies(source)
     copies: dict[str, list[Checked]] = {}
     for draft in source.drafts:
         period, own_scores = (next(times), next(times)), [next(scores) for _ in draft.episodes]
@@ -57,6 +59,21 @@ def leave_whole(checked: Checked, why: Unusable, tally: Tally) -> None:
     tally.add("files", "left", SESSION_LEFT, len(checked.files))
 
 
+def _respell_policies(source: Source) -> None:
+    """The arena keeps the first spelling that it sees, so send only the commonest."""
+    places: list[tuple[object, str]] = []
+    for draft in source.drafts:
+        places += [(draft, "policy_a"), (draft, "policy_b")]
+        places += [(episode, "policy") for episode in draft.episodes]
+    named = [(*place, name) for place in places if isinstance(name := getattr(*place), str)]
+    uses = Counter(name for *_, name in named)
+    keys = {name: policy_key(cells.word(name)) for name in uses}
+    rarest_first = sorted(uses, key=lambda name: (uses[name], -len(name), name.isascii(), name))
+    usual = {keys[name]: name for name in rarest_first}
+    for owner, field, name in named:
+        setattr(owner, field, usual[keys[name]])
+
+
 def _without_repeats(copies: dict[str, list[Checked]], tally: Tally) -> Iterator[Checked]:
     for first, *others in copies.values():
         if all(_verdict(other) == _verdict(first) for other in others):
@@ -70,7 +87,7 @@ def _without_repeats(copies: dict[str, list[Checked]], tally: Tally) -> Iterator
 
 def _verdict(checked: Checked) -> object:
     session = checked.session
-    return session.policy_a.lower(), session.policy_b.lower(), session.state, session.preference
+    return session.policy_a, session.policy_b, session.state, session.preference
 
 
 def _session(

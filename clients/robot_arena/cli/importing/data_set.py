@@ -10,6 +10,7 @@ from robot_arena.cli.importing.drafts import Draft, DraftEpisode, Source, inside
 from robot_arena.cli.importing.tally import Tally, Unusable
 from robot_arena.cli.importing.yaml_files import read_mapping
 from robot_arena.stats.tables import TableError
+from robot_arena.stats.tables.headers import quoted
 from robot_arena.wire.api.sessions import FileKind
 
 SESSIONS = "evaluation_sessions"
@@ -41,6 +42,9 @@ def _open_source(root: Path) -> set[str]:
     try:
         index = _fields(read_mapping(inside(root, root / INDEX))).get("policy_index")
         policies = index.items() if isinstance(index, dict) else ()
+        for name, facts in policies:
+            if not isinstance(facts, dict | None):
+                raise Unusable(f"{quoted(name)} needs keys, such as `open_source: true`")
         return {
             cells.word(name)
             for name, facts in policies

@@ -10,6 +10,7 @@ from robot_arena.cli.importing import cells
 from robot_arena.cli.importing.drafts import Draft, DraftEpisode, Source
 from robot_arena.cli.importing.tally import Tally, Unusable
 from robot_arena.stats.tables import ReadOptions, read_frame
+from robot_arena.stats.tables.cells import name_key
 from robot_arena.stats.tables.headers import quoted
 from robot_arena.wire.api.imports import UUID, ImportedState
 from robot_arena.wire.spreadsheet import as_text_cell
@@ -73,7 +74,7 @@ def _from_reply(row: Row, where: str) -> Draft:
 
 
 def _from_table(row: Row, where: str, seen: Counter[str]) -> Draft:
-    status = re.sub(r"[\s_]", "-", cells.word(row.get("status")).casefold())
+    status = re.sub(r"[\s_]", "-", name_key(cells.word(row.get("status"))))
     state = "completed" if status in ("", "counted") else status
     if status == "completed" or state not in get_args(ImportedState):
         raise Unusable("a status that cannot be carried over", quoted(status))

@@ -12,7 +12,14 @@ from rich.progress import Progress
 
 from robot_arena.cli.importing.checking import Checked, leave_whole
 from robot_arena.cli.importing.tally import Tally, Unusable
-from robot_arena.wire.api.imports import MAX_BATCH, ImportBatch, ImportReply, ImportResult, Outcome
+from robot_arena.wire.api.imports import (
+    MAX_BATCH,
+    ImportBatch,
+    ImportReply,
+    ImportResult,
+    Outcome,
+    policy_key,
+)
 from robot_arena.wire.api.sessions import SessionStatus
 from robot_arena.wire.client import ArenaClient, ArenaError
 
@@ -46,13 +53,14 @@ class Sender:
     def send_sessions(
         self, sessions: Sequence[Checked], open_source: Collection[str], progress: Progress
     ) -> None:
+        open_keys = set(map(policy_key, open_source))
         bar = progress.add_task("Sessions", total=len(sessions))
         for start in range(0, len(sessions), MAX_BATCH):
             part = sessions[start : start + MAX_BATCH]
             names = {name for each in part for name in each.session.policies}
             batch = ImportBatch(
                 sessions=[each.session for each in part],
-                open_source=sorted(names.intersection(open_source)),
+                open_source=sorted(name for name in names if policy_key(name) in open_keys),
             )
             reply = ImportReply(**_patiently(partial(self._client.post, _BATCHES, batch)))
             for checked, result in zip(part, reply.results, strict=True):

@@ -1,6 +1,7 @@
 """Sessions that were run elsewhere, as `arena import` sends them."""
 
 import re
+import unicodedata
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
@@ -34,6 +35,11 @@ ImportedState = Literal[
 ]
 
 
+def policy_key(name: str) -> str:
+    """Names with one key are one policy, since a board could not tell them apart."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
 class ImportedEpisode(Request):
     label: str = Field(pattern="^[A-Z]$", description="From C on, a further rollout of the task.")
     policy: PolicyName
@@ -60,7 +66,7 @@ class ImportedSession(Request):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        sides = {"A": self.policy_a.lower(), "B": self.policy_b.lower()}
+        sides = {"A": policy_key(self.policy_a), "B": policy_key(self.policy_b)}
         if sides["A"] == sides["B"]:
             raise ValueError("policy_a and policy_b are the same")
         if self.state == "completed" and self.preference is None:
@@ -68,7 +74,7 @@ class ImportedSession(Request):
         if len({episode.label for episode in self.episodes}) < len(self.episodes):
             raise ValueError("two episodes have the same label")
         for episode in self.episodes:
-            if episode.label in sides and episode.policy.lower() != sides[episode.label]:
+            if episode.label in sides and policy_key(episode.policy) != sides[episode.label]:
                 raise ValueError(f"episode {episode.label} is of another policy than its side")
         return self
 
