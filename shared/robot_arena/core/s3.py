@@ -1,8 +1,9 @@
 """The object store on S3 or a compatible server."""
 
+import io
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -19,6 +20,21 @@ if TYPE_CHECKING:
 UPLOAD_URL_SECONDS = 900
 
 
+class _Forward(io.RawIOBase):
+    """Given a stream itself, boto3 closes it, and after one short read loads all the rest."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._source = source
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._source.read(min(len(buffer), CHUNK))
+        buffer[: len(data)] = data
+        return len(data)
+
+
 class S3Store:
     def __init__(self, settings: Settings) -> None:
         assert settings.s3_bucket
@@ -31,9 +47,10 @@ class S3Store:
 
     def put(self, key: str, source: IO[bytes]) -> None:
         with _s3_errors(key):
+            whole_reads = io.BufferedReader(_Forward(source))
             # Without threads, one part at a time is in memory.
             config = TransferConfig(use_threads=False, multipart_threshold=5 * 2**20)
-            self._client.upload_fileobj(source, self._bucket, key, Config=config)
+            self._client.upload_fileobj(whole_reads, self._bucket, key, Config=config)
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         if stop is not None and stop <= start:
