@@ -57,9 +57,9 @@ _NORTH, _EAST, _SOUTH, _WEST, _ROGUE = LABS
 
 # Best first.
 ENTRANTS = (
-    Entrant("sim-expert", 0.92, _NORTH, 0.044, {Kind.WIPE: -2}),
-    Entrant("sim-steady", 0.72, _EAST, 0.038, {Kind.OPEN: 2, Kind.CLOSE: 2, Kind.STACK: -1}),
-    Entrant("sim-hasty", 0.48, _SOUTH, 0.046, {Kind.KNOCK: 2, Kind.SLIDE: 1, Kind.STACK: -1.5}),
-    Entrant("sim-clumsy", 0.27, _WEST, 0.034, {Kind.WIPE: 1.5, Kind.COVER: 1}),
-    Entrant("sim-hyped", 0.06, _ROGUE, 0.034, snaps=True),
+    Entrant("sim-expert", 0.92, _NORTH, 0.036, {Kind.WIPE: -2}),
+    Entrant("sim-steady", 0.72, _EAST, 0.031, {Kind.OPEN: 2, Kind.CLOSE: 2, Kind.STACK: -1}),
+    Entrant("sim-hasty", 0.48, _SOUTH, 0.038, {Kind.KNOCK: 2, Kind.SLIDE: 1, Kind.STACK: -1.5}),
+    Entrant("sim-clumsy", 0.27, _WEST, 0.028, {Kind.WIPE: 1.5, Kind.COVER: 1}),
+    Entrant("sim-hyped", 0.06, _ROGUE, 0.028, snaps=True),
 )

@@ -1,5 +1,6 @@
 """A simulated evaluator, who watches the simulated robot and answers the client's questions."""
 
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -26,10 +27,14 @@ class SimulatedEvaluator:
         self._recognised: str | None = None
 
     def tell(self, message: str) -> None:
-        print(f"{self._lab.name}: {message}", flush=True)
+        sys.stdout.write(f"{self._lab.name}: {message}\n")
+        sys.stdout.flush()
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)
+
+    def stand_clear(self) -> None:
+        """Nobody stands at a simulated robot."""
 
     def task(self) -> str:
         self._task, self._seen, self._recognised = draw_task(self._random), {}, None

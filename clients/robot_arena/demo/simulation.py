@@ -1,10 +1,10 @@
 """Running the demo: the labs take turns, briskly at first."""
 
 import contextlib
-import itertools
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 
@@ -19,12 +19,14 @@ from robot_arena.evaluator.journal import write_whole
 from robot_arena.evaluator.simulated.robot import SimulatedRobot
 from robot_arena.wire.client import ArenaClient, ArenaError
 
-BRISK_SESSIONS = 300
-"""Enough for the audit to find the dishonest lab."""
+RUSHED_SESSIONS = 60
+"""Enough to put every policy on the board. Until then the labs all work at once."""
+BRISK_SESSIONS = 200
+"""Enough for the audit to find the dishonest lab. Until then there is no pause."""
 GENTLE_SECONDS = 20
 LAST_SESSION = 2000
 """After it only the policy servers run, so that a forgotten demo cannot fill a disk."""
-MAX_STEPS = 75
+MAX_STEPS = 90
 
 
 def run(url: str, token: str, folder: Path) -> None:
@@ -36,29 +38,39 @@ def run(url: str, token: str, folder: Path) -> None:
         accounts = enrol_labs(operator, folder)
         for entrant in ENTRANTS:
             enrol_policy(operator, entrant, stack.enter_context(policy_server(entrant)))
-        labs = {}
+        stations = {}
         for lab, account in accounts.items():
             with _excused(lab):
-                labs[lab] = stack.enter_context(_station(lab, url, account.code or "", folder))
+                stations[lab] = stack.enter_context(_station(lab, url, account.code or "", folder))
         _await_checks(operator)
-        _take_turns(operator, labs, folder / "sessions-run")
+        _take_turns(operator, stations, folder / "sessions-run")
         threading.Event().wait()
 
 
-def pause_after(sessions: int) -> float:
-    return 0 if sessions < BRISK_SESSIONS else GENTLE_SECONDS
+def schedule(done: int) -> Iterator[tuple[list[Lab], float]]:
+    """The labs that run a session together, and the pause after it, once `done` have been run."""
+    while done < LAST_SESSION:
+        count = len(LABS) if done < RUSHED_SESSIONS else 1
+        labs = [LABS[(done + place) % len(LABS)] for place in range(count)]
+        done += count
+        yield labs, 0 if done < BRISK_SESSIONS else GENTLE_SECONDS
 
 
-def _take_turns(operator: ArenaClient, labs: dict[Lab, Evaluation], counter: Path) -> None:
-    done = int(counter.read_text()) if counter.exists() else 0
-    for number, lab in zip(range(done + 1, LAST_SESSION + 1), itertools.cycle(labs)):
+def _take_turns(operator: ArenaClient, stations: dict[Lab, Evaluation], counter: Path) -> None:
+    def take_turn(lab: Lab) -> None:
         with _excused(lab):
             while sum(_in_pool(operator)) < 2:
                 time.sleep(2)
-            labs[lab].finish_earlier()
-            labs[lab].run_session()
-        write_whole(counter, str(number).encode())
-        time.sleep(pause_after(number))
+            stations[lab].finish_earlier()
+            stations[lab].run_session()
+
+    done = int(counter.read_text()) if counter.exists() else 0
+    with ThreadPoolExecutor(len(LABS)) as threads:
+        for labs, pause in schedule(done):
+            list(threads.map(take_turn, stations.keys() & labs))
+            done += len(labs)
+            write_whole(counter, str(done).encode())
+            time.sleep(pause)
 
 
 def _station(

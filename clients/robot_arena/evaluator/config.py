@@ -1,6 +1,7 @@
 """A station's configuration. The official client's file is one as it stands."""
 
 import difflib
+import os
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -45,6 +46,11 @@ class Config(BaseModel):
             raise ValueError("must look like https://arena.example.org or HOST:PORT")
         return url.geturl().rstrip("/")
 
+    @field_validator("max_steps", mode="before")
+    @classmethod
+    def _not_yes(cls, steps: object) -> object:
+        return str(steps)
+
     @field_validator("third_person_camera", mode="before")
     @classmethod
     def _as_camera(cls, name: object) -> object:
@@ -70,12 +76,14 @@ class Config(BaseModel):
 
 def read_config(path: Path) -> tuple[Config, list[str]]:
     """The configuration, and a warning for each key that it does not use."""
+    usual_arena = os.environ.get("ARENA_URL", "").rstrip("/")
     try:
         given = _by_key(_document(path))
         for official, name in _OFFICIAL_NAMES.items():
             if official in given and given.setdefault(name, given[official]) != given[official]:
                 raise ValueError(f"{official} and {name} are one setting; keep one of them")
-        config = Config.model_validate({"folder": f"{path.stem}-sessions", **given})
+        defaults = _by_key({"folder": f"{path.stem}-sessions", "arena": usual_arena})
+        config = Config.model_validate(defaults | given)
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
@@ -86,6 +94,9 @@ def read_config(path: Path) -> tuple[Config, list[str]]:
         raise EvaluationError(f"{path}: {key}: {why}") from None
     except ValueError as error:
         raise EvaluationError(f"{path}: {error}") from None
+    # A token goes only to the arena that it was set for.
+    if not config.code and config.arena == usual_arena:
+        config.code = os.environ.get("ARENA_TOKEN", "").strip()
     config.folder = path.parent / config.folder.expanduser()
     known = [*Config.model_fields, *_OFFICIAL_NAMES, *_UNUSED]
     warnings = []

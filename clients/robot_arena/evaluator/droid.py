@@ -17,7 +17,7 @@ _EYES = {"left": "", "right": "_stereo"}
 class DroidRobot:
     def __init__(self, cameras: Mapping[str, str], **options: Any) -> None:
         """`cameras` gives each camera's serial number. `options` go to RobotEnv."""
-        if not (cameras and all(cameras.values())):
+        if not any(cameras.values()):
             raise EvaluationError("cameras: a DROID station needs each camera's name and id")
         try:
             from droid.robot_env import RobotEnv

@@ -16,6 +16,7 @@ from robot_arena.evaluator.policy import RolloutCut, connected, is_relayed
 from robot_arena.evaluator.robot import Robot
 from robot_arena.evaluator.rollout import Driver
 from robot_arena.wire.api.sessions import (
+    Label,
     NewSession,
     Receipt,
     SessionState,
@@ -55,6 +56,7 @@ class Evaluation:
     ) -> None:
         self._config, self._person, self._journal, self._broker = config, person, journal, broker
         self._robot, self._real_time = robot, real_time
+        self._at_start = False
 
     def finish_earlier(self) -> None:
         """Send what earlier runs left, and offer to continue a session that was broken off."""
@@ -73,8 +75,8 @@ class Evaluation:
 
     def run_session(self, *, trial: bool = False) -> bool:
         """False if the person has finished."""
+        self._go_to_start()
         station = self._driver.cameras.station
-        self._driver.robot.reset()
         if (task := self._person.task()) is None:
             return False
         request = NewSession(
@@ -90,7 +92,7 @@ class Evaluation:
         entry = self._journal.begin(request.instruction, assignment)
         if assignment.notice:
             self._person.tell(assignment.notice)
-        self._play(entry, at_start=True)
+        self._play(entry)
         self._conclude(entry)
         return True
 
@@ -106,23 +108,41 @@ class Evaluation:
     def _resume(self, entry: Entry) -> None:
         receipt = self._look(entry)
         closed = receipt is not None and receipt.state != SessionState.OPEN
+        rollouts = entry.record.rollouts
+        for label in rollouts:
+            self._person.tell(f"Rollout {label} was finished. Its videos: {entry.folder / label}")
         # With both rollouts done a late verdict is still worth having: the operator may accept it.
-        if (closed and len(entry.record.rollouts) < 2) or not self._person.goes_on():
-            self._give_up(entry)
-        else:
-            self._play(entry, at_start=False)
+        if not closed or len(rollouts) == 2:
+            if self._person.goes_on():
+                self._play(entry)
+                return
+        elif "A" in rollouts and rollouts["A"].progress is None and self._person.goes_on():
+            self._score(entry, "A")
+        self._give_up(entry)
 
-    def _play(self, entry: Entry, *, at_start: bool) -> None:
+    def _go_to_start(self, *, warned: bool = False) -> None:
+        """The robot moves only straight after an answer, never at the end of a wait."""
+        if not self._at_start:
+            if not warned:
+                self._person.stand_clear()
+            self._driver.robot.reset()
+            self._at_start = True
+
+    def _play(self, entry: Entry) -> None:
         record, person = entry.record, self._person
         for side in record.assignment.sides:
+            to_run = side.label not in record.rollouts
             while side.label not in record.rollouts:
                 try:
-                    self._roll_out(entry, side, at_start)
+                    self._roll_out(entry, side)
                 except RolloutCut as cut:
                     if not self._may_repeat(entry, side, cut):
                         return
-                at_start = False
-            self._score(entry, side)
+            if to_run:
+                person.tell("Once you have scored it, the robot goes back to its starting pose.")
+            self._score(entry, side.label)
+            if to_run:
+                self._go_to_start(warned=True)
             # While B is still to run. Afterwards the person's memory of it comes first.
             if len(record.rollouts) < 2:
                 self._send_episodes(entry)
@@ -136,10 +156,9 @@ class Evaluation:
         record.verdict = Verdict(preference=record.preference, feedback=record.reason, valid=valid)
         entry.save()
 
-    def _roll_out(self, entry: Entry, side: Side, at_start: bool) -> None:
+    def _roll_out(self, entry: Entry, side: Side) -> None:
+        self._go_to_start()
         driver, person = self._driver, self._person
-        if not at_start:
-            driver.robot.reset()
         if entry.scene.exists():
             person.show(entry.scene)
         while not person.ready(side.label):
@@ -150,7 +169,7 @@ class Evaluation:
             write_whole(entry.scene, picture.getvalue())
         # A policy that is reached directly does not learn the session or its label either.
         with connected(side.url, self._config.platform, str(uuid.uuid4())) as policy:
-            folder = entry.empty_folder(side.label)
+            folder, self._at_start = entry.empty_folder(side.label), False
             if steps := driver.roll_out(
                 policy, entry.record.instruction, folder, person.wants_stop
             ):
@@ -160,10 +179,10 @@ class Evaluation:
                 person.tell("Stopped before the first action, so there is no episode yet.")
             policy.reset()
 
-    def _score(self, entry: Entry, side: Side) -> None:
-        rollout = entry.record.rollouts[side.label]
+    def _score(self, entry: Entry, label: Label) -> None:
+        rollout = entry.record.rollouts[label]
         if rollout.progress is None:
-            rollout.progress = self._person.progress(side.label) / 100
+            rollout.progress = self._person.progress(label) / 100
             entry.save()
 
     def _send_episodes(self, entry: Entry) -> None:

@@ -11,6 +11,9 @@ class Person(Protocol):
 
     def wait(self, seconds: float) -> None: ...
 
+    def stand_clear(self) -> None:
+        """Return once the robot may move to its starting pose."""
+
     def task(self) -> str | None:
         """None ends the day's work."""
 

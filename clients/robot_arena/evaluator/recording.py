@@ -46,9 +46,8 @@ class Recording:
 
     def _open(self, name: str, first: Image) -> tuple[OutputContainer, VideoStream]:
         path = self._folder / file_name(FileKind(name))
-        # Opened here, since FFmpeg takes a colon in a path for a protocol.
-        file = self._files.enter_context(path.open("wb"))
-        container = self._files.enter_context(av.open(file, "w", format="mp4"))
+        # Or FFmpeg would take a colon in the path for a protocol.
+        container = self._files.enter_context(av.open(f"file:{path}", "w", format="mp4"))
         options = {"preset": "veryfast", "crf": "23"}
         stream = container.add_stream("libx264", CONTROL_HZ, options)
         assert isinstance(stream, VideoStream)

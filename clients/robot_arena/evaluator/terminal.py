@@ -18,7 +18,6 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.wire.api.base import Feedback, Instruction
 from robot_arena.wire.api.sessions import Label, Preference
 
@@ -29,26 +28,27 @@ _PREFERENCES: dict[str, Preference] = {"a": "A", "b": "B", "t": "TIE", "tie": "T
 _Answer = TypeVar("_Answer")
 
 
-class InputEnded(EvaluationError):
-    pass
-
-
 class Terminal:
     def __init__(self, tell: Callable[[str], None]) -> None:
         self.tell = tell
         self._typing = sys.stdin.isatty()
+        self._interrupted_at: float | None = None
+
+    def interrupt(self, *_: object) -> None:
+        """A signal handler. A repeat within a second must not cut the robot's stop short."""
+        if self._interrupted_at is None or time.monotonic() > self._interrupted_at + 1:
+            self._interrupted_at = time.monotonic()
+            raise KeyboardInterrupt
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def stand_clear(self) -> None:
+        self._ask("Stand clear. Enter moves the robot to its starting pose", str)
+
     def task(self) -> str | None:
         self.tell("\nSet up a scene. Both policies get the task as you type it.")
-        try:
-            return (
-                self._ask("Task (empty to finish)", lambda t: t and _text(Instruction, t)) or None
-            )
-        except InputEnded:
-            return None
+        return self._ask("Task (empty to finish)", lambda t: t and _text(Instruction, t)) or None
 
     def show(self, picture: Path) -> None:
         self.tell(f"Put the scene back as it was at the start: {picture}")
@@ -65,6 +65,7 @@ class Terminal:
         return ready
 
     def wants_stop(self) -> bool:
+        self._heed_interrupt()
         # A script's next lines are its next answers.
         return self._typing and bool(select.select([sys.stdin], [], [], 0)[0])
 
@@ -83,6 +84,11 @@ class Terminal:
     def goes_on(self) -> bool:
         return self._choose("Continue this session? No gives it up [Y/n]", _YES_OR_NO, "y or n.")
 
+    def _heed_interrupt(self) -> None:
+        """A robot's driver may have swallowed the exception in a bare `except`."""
+        if self._interrupted_at is not None:
+            raise KeyboardInterrupt
+
     def _choose(self, question: str, answers: Mapping[str, _Answer], advice: str) -> _Answer:
         def read(text: str) -> _Answer:
             if text.lower() not in answers:
@@ -93,6 +99,7 @@ class Terminal:
 
     def _ask(self, question: str, read: Callable[[str], _Answer]) -> _Answer:
         while True:
+            self._heed_interrupt()
             if self._typing:
                 # A stray Enter must not start the robot.
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)
@@ -101,7 +108,7 @@ class Terminal:
             if not (self._typing and line):
                 self.tell("")
             if not line:
-                raise InputEnded("the input ended; the session is saved for the next start")
+                raise EOFError
             try:
                 return read(line.decode(errors="replace").strip())
             except ValueError as error:

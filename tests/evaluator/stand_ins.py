@@ -1,0 +1,99 @@
+"""A person with fixed answers, and a robot that remembers what it was told."""
+
+import time
+
+import numpy as np
+
+from robot_arena.evaluator import Observation
+
+TASK = "put the cup in the bowl"
+REASON = "A got there; B stopped short"
+
+
+class Person:
+    """`before[QUESTION]` runs once, when that question comes. `asked` lists the questions."""
+
+    def __init__(self, continues=True):
+        self.continues, self.before = continues, {}
+        self.asked, self.told, self.waits = [], [], []
+        self.wants_stop = lambda: False
+        self.on_wait = lambda: time.sleep(0.02)
+
+    @property
+    def heard(self):
+        return "\n".join(self.told)
+
+    def _answer(self, question, answer):
+        self.asked.append(question)
+        self.before.pop(question, lambda: None)()
+        return answer
+
+    def tell(self, message):
+        self.told.append(message)
+
+    def wait(self, seconds):
+        self.waits.append(seconds)
+        self.on_wait()
+
+    def stand_clear(self):
+        self._answer("clear", None)
+
+    def task(self):
+        return self._answer("task", TASK)
+
+    def show(self, picture):
+        self.picture = picture.read_bytes()
+        self._answer("scene", None)
+
+    def ready(self, label):
+        return self._answer(f"ready {label}", True)
+
+    def progress(self, label):
+        return self._answer(f"progress {label}", {"A": 100, "B": 30}[label])
+
+    def preference(self):
+        return self._answer("preference", "A")
+
+    def reason(self):
+        return self._answer("reason", REASON)
+
+    def valid(self):
+        return self._answer("valid", True)
+
+    def goes_on(self):
+        return self._answer("go on", self.continues)
+
+
+class Robot:
+    """Each camera's images have their own brightness."""
+
+    def __init__(self, cameras=("left", "right", "wrist")):
+        self.cameras, self.calls, self.actions = cameras, [], []
+        self.joints = np.zeros(7)
+
+    def observe(self):
+        return Observation(
+            images={
+                name: np.full((45, 81, 3), 40 * (place + 1), np.uint8)
+                for place, name in enumerate(self.cameras)
+            },
+            joint_position=self.joints,
+            cartesian_position=np.zeros(6),
+            gripper_position=0.0,
+        )
+
+    def reset(self):
+        self.calls.append("reset")
+
+    def start(self, action_space):
+        self.calls.append(action_space)
+
+    def act(self, action):
+        self.calls.append("act")
+        self.actions.append(action)
+
+    def stop(self):
+        self.calls.append("stop")
+
+    def close(self):
+        self.calls.append("close")

@@ -1,0 +1,109 @@
+"""`arena evaluate` as people run it."""
+
+import signal
+import subprocess
+
+import pytest
+
+from tests.evaluator.console import Console
+from tests.support.stack import ARENA
+from tests.support.waiting import wait_for
+
+ADAPTER = """
+import time
+from pathlib import Path
+from robot_arena.evaluator.simulated.robot import SimulatedRobot
+
+class Arm(SimulatedRobot):
+    def __init__(self, cameras, log, fault=None):
+        self.log, self.fault = Path(log).open("w", buffering=1), fault
+        super().__init__(cameras)
+
+    def act(self, action):
+        try:
+            self.log.write("act\\n")
+            if self.fault == "deaf":
+                time.sleep(60)
+        except BaseException:
+            pass
+        if self.fault == "breaks":
+            raise RuntimeError("joint 4 is at its limit")
+
+    def stop(self):
+        self.log.write("stop\\n")
+"""
+
+
+def own_robot(station, arena, **options):
+    """The configuration, and a function that lists the robot's calls."""
+    (station.path.parent / "my_arm.py").write_text(ADAPTER)
+    (log := station.path.parent / "calls").touch()
+    options["log"] = str(log)
+    config = station.configure(arena, robot="my_arm:Arm", robot_options=options, max_steps=5000)
+    return config, lambda: log.read_text().split()
+
+
+def test_a_session_at_the_terminal(arena, station):
+    config, calls = own_robot(station, arena)
+    config.write_text(config.read_text().replace(arena.evaluator.code, ""))
+    with Console(config) as console:
+        assert console.question() == "code"
+        console.type(arena.evaluator.code)
+        for label, stop, mistakes, progress in (
+            ("A", "", ["101", "nan", "0.8", "-1", ""], "80 %"),
+            ("B", "t", [], "12,5"),
+        ):
+            console.answer_until(f"ready {label}")
+            acted = calls().count("act")
+            console.type("")
+            wait_for(lambda acted=acted: calls().count("act") > acted)
+            console.type(stop)
+            for answer in [*mistakes, progress]:
+                assert console.question() == f"progress {label}"
+                console.type(answer)
+        for question, answer in [
+            ("preference", "c"), ("preference", "Tie"), ("reason", ""), ("reason", "Même \x1b[2J"),
+            ("valid", ""), ("task", ""),
+        ]:  # fmt: skip
+            assert console.question() == question
+            console.type(answer)
+        assert console.question() is None and console.process.returncode == 0
+
+    (session,) = arena.sessions()
+    assert (session.status, session.preference, session.feedback) == (
+        "counted",
+        "TIE",
+        "Même \x1b[2J",
+    )
+    assert (session.progress_a, session.progress_b) == (0.8, 0.125)
+    assert sum(episode.steps for episode in session.episodes) == calls().count("act") < 5000
+    before_b = console.text.partition("Put the scene back")[2].partition("policy B")[0]
+    assert "start.jpg" in before_b and "▀" in before_b
+    assert not any(secret in console.text for secret in ("alpha", "beta", arena.evaluator.code))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_actions_even_if_the_driver_swallows_it(arena, station, number):
+    config, calls = own_robot(station, arena, fault="deaf")
+    with Console(config) as console:
+        console.answer_until("ready A")
+        console.type("")
+        wait_for(calls)
+        console.process.send_signal(number)
+        assert console.question() is None
+
+    assert console.process.returncode == 130 and calls() == ["act", "stop"]
+    assert "Stopped." in console.text and "Traceback" not in console.text
+
+
+def test_an_error_of_the_robot_ends_the_actions_and_a_script_can_answer(arena, station):
+    config, calls = own_robot(station, arena, fault="breaks")
+    command = [*ARENA, "evaluate", config]
+    done = subprocess.run(command, input="\nwave\n\n", capture_output=True, text=True)
+
+    assert done.returncode == 1 and calls() == ["act", "stop"]
+    assert "error: the robot failed to act: RuntimeError: joint 4 is at its limit" in done.stderr
+    assert "Traceback" not in done.stderr
+
+    done = subprocess.run(command, input="n\n", capture_output=True, text=True)
+    assert done.returncode == 0 and arena.sessions()[0].state == "abandoned"

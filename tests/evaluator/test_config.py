@@ -1,0 +1,110 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from robot_arena.evaluator.config import read_config
+from robot_arena.evaluator.errors import EvaluationError
+
+OFFICIAL = """\
+evaluator_email: evaluator@example.org
+institution: North Lab
+evaluator_code: "secret-code"  # from the operator
+logging_server_ip: 127.0.0.1:8400
+third_person_camera: right_image
+cameras:
+  - name: left
+    id: 11111111
+  - name: right
+    id: 22222222
+  - name: wrist
+    id: 01234567
+"""
+OURS = """\
+arena: http://127.0.0.1:8400/
+code: secret-code
+third_person_camera: right
+cameras: {left: 11111111, right: "22222222", wrist: 01234567}
+"""
+
+
+def read(folder, content):
+    path = folder / "lab.yaml"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_config(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        OFFICIAL,
+        OURS,
+        OFFICIAL.replace("\n", "\r\n").encode("utf-8-sig"),
+        OFFICIAL.encode("utf-16"),
+        OFFICIAL.replace("name: l", "Name: L").replace("logging_server_ip", "Logging-Server-IP"),
+        f"---\n\n{OFFICIAL}max_steps:\n",
+    ],
+)
+def test_each_spelling_gives_the_same_station(tmp_path, content):
+    config, warnings = read(tmp_path, content)
+    assert not warnings and "secret" not in repr(config)
+    assert config.model_dump() == {
+        "arena": "http://127.0.0.1:8400",
+        "code": "secret-code",
+        "robot": "droid",
+        "robot_options": {},
+        "platform": "DROID",
+        "cameras": {"left": "11111111", "right": "22222222", "wrist": "01234567"},
+        "third_person_camera": "right",
+        "max_steps": 400,
+        "folder": tmp_path / "lab-sessions",
+        "keep_sent": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "lines of `key: value`"),
+        ("code: x", "arena: give the arena's address"),
+        (OFFICIAL.replace("127.0.0.1", "ws://host"), "logging_server_ip: must look like"),
+        (OFFICIAL.replace("8400", "port"), "logging_server_ip: "),
+        (OFFICIAL + "arena: elsewhere", "one setting"),
+        (OFFICIAL + "max_step: 10", "did you mean max_steps"),
+        (OFFICIAL + "max_steps: 0", "max_steps: "),
+        (OFFICIAL + "max_steps: yes", "max_steps: "),
+        (OFFICIAL + "institution: Other", "line 13: institution is given twice"),
+        (OFFICIAL.replace("name: right", "name: left"), "left is listed twice"),
+        (OFFICIAL.replace("name: right", "name: top"), "'left', 'right' or 'wrist'"),
+        (OFFICIAL.replace("right_image", "wrist"), "third_person_camera: "),
+        (OFFICIAL.replace('code"', "code"), "not valid YAML"),
+        (OFFICIAL.replace("-code", " code"), "evaluator_code: "),
+        ("arena: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("institution: Université".encode("latin-1"), "UTF-8"),
+        pytest.param("[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("#" * 70_000, "may hold 65536 bytes", id="large"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause_and_without_the_code(tmp_path, content, message):
+    with pytest.raises(EvaluationError, match=message) as refusal:
+        read(tmp_path, content)
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_labs_own_key_is_only_mentioned(tmp_path):
+    assert "gpu is not a setting" in read(tmp_path, OFFICIAL + "gpu: 1")[1][0]
+
+
+def test_the_environments_token_goes_only_to_its_own_arena(tmp_path, monkeypatch):
+    monkeypatch.setenv("ARENA_URL", "https://arena.example.org/")
+    monkeypatch.setenv("ARENA_TOKEN", "token")
+    usual, other = (read(tmp_path, text)[0] for text in ("robot: droid", "arena: example.org"))
+    assert (usual.arena, usual.code, other.code) == ("https://arena.example.org", "token", "")
+
+
+@given(st.integers(0, len(OFFICIAL)), st.text("[]{}:,-&*!|>'\"#?~ \n\t0a.", max_size=6))
+def test_a_slip_of_the_hand_never_crashes(tmp_path_factory, place, slip):
+    with contextlib.suppress(EvaluationError):
+        config, _ = read(tmp_path_factory.getbasetemp(), OFFICIAL[:place] + slip + OFFICIAL[place:])
+        assert config.arena.startswith("http")
