@@ -7,7 +7,7 @@ from sqlalchemy import select
 from robot_arena.broker.access import Caller
 from robot_arena.broker.errors import Refusal
 from robot_arena.broker.policies import named_policy
-from robot_arena.broker.visibility import visible_to
+from robot_arena.broker.visibility import visible_to, without_emails
 from robot_arena.core.boards import COUNTED
 from robot_arena.core.database import Transaction
 from robot_arena.core.tables.broker import Session
@@ -44,6 +44,9 @@ def as_of_now(db: Transaction, document: dict[str, Any]) -> api.Report:
     for section in report.sections:
         section.claims = standing(section.claims)
     report.sections = [section for section in report.sections if section.claims]
+    for citation in report.citations():
+        citation.instruction = without_emails(citation.instruction)
+        citation.quote = citation.quote and without_emails(citation.quote)
     report.byline = _byline(report)
     return report
 

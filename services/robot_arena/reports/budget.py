@@ -37,7 +37,7 @@ def reserve(runtime: Runtime, tokens: int) -> date:
             raise Postpone("the endpoint is busy or down", (until - now()).total_seconds())
         if today.tokens + tokens > budget:
             raise Postpone(
-                f"the daily budget has no room for {tokens} tokens: {today.tokens} of {budget} used",
+                f"no room for {tokens} tokens in the daily budget: {today.tokens} of {budget}",
                 LOOK_AGAIN_SECONDS,
             )
         today.tokens += tokens

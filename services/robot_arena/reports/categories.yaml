@@ -61,7 +61,7 @@ categories:
     meaning: The main job is to open or close a door, drawer, lid, book or container.
     first_step_patterns:
       - ^(open|close|shut|unzip|zip|unlock|lock)\b
-      - ^(pull|push|slide|swing)( (?!to|towards?|into|from|of|near)\w+){0,4} (door|drawer)s?\b
+      - ^(pull|push|slide|swing)( (?!(to|towards?|into|from|of|near) )\w+){0,4} (door|drawer)s?\b
       - ^(pull|push|slide|swing|flip)\b.* (open|closed|shut)$
 
   - name: Object Manipulation

@@ -39,7 +39,7 @@ _FORBIDDEN = {
         re.IGNORECASE,
     ),
     "calls a policy by its letter": re.compile(r"\b(?i:policy) [AB]\b"),
-    "holds markup or a link": re.compile(r"[<>`]|\]\(|\*\*|://|\bwww\.|&#?\w+;"),
+    "holds markup or a link": re.compile(r"[<>`@]|\]\(|\*\*|://|\bwww\.|&#?\w+;"),
 }
 
 

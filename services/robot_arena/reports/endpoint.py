@@ -133,7 +133,7 @@ def _after_status(runtime: Runtime, model: str, error: "openai.APIStatusError") 
         seconds = _retry_after(error.response.headers.get("Retry-After", ""))
         reason = "rate_limit" if status == 429 else "down"
         outcome = budget.pause(runtime, message, seconds)
-    elif status in (401, 403, 404, 405) or status < 400:
+    elif status in (401, 404, 405) or status < 400:
         reason, outcome = "rejected", budget.EndpointRefused(message)
     elif status in (408, 409) or status >= 500:
         reason, outcome = "server_error", BadReply(message)

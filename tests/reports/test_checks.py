@@ -1,0 +1,99 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from robot_arena.reports.checks import Draft, Grounds, Rejected, passage
+from robot_arena.reports.evidence import Evidence
+from robot_arena.reports.records import record
+from tests.reports.model_server import claim
+from tests.reports.rig import FEEDBACK
+
+
+def session(number, opponent, category):
+    shown = ("lift the cup", FEEDBACK, opponent, "A", "won", None, None, category)
+    return Evidence(number, f"id-{number}", *shown, *[None] * 5)
+
+
+GROUNDS = Grounds(
+    sessions={"s1": session(1, "beta", "Tool Use"), "s2": session(2, "gamma", "Open / Close")},
+    opponents={"opponent-1": "beta", "opponent-2": "gamma"},
+    records={
+        (None, None): record(11, 0, 1),
+        ("beta", None): record(10, 0, 0),
+        ("gamma", None): record(1, 0, 1),
+        (None, "Tool Use"): record(10, 0, 0),
+    },
+)
+
+
+def check(text="It grasps firmly.", sessions=("s1",), **values):
+    return GROUNDS.check(Draft(**claim(text, *sessions, **values)))
+
+
+def versus(opponent, standing, category=None):
+    return {"comparison": {"opponent": opponent, "category": category, "standing": standing}}
+
+
+def test_a_sound_claim_keeps_the_evaluators_spelling():
+    quote = "and DIDN\N{RIGHT SINGLE QUOTATION MARK}T\n retry"
+    finding = check(quote=quote, **versus("opponent-1", "better"))
+    assert finding.quotes == {1: "and didn't retry"}
+    assert finding.comparison.opponent == "beta"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It hovers rather than grasping, and often loses its grip.",
+        "It folds towels in half but won't let go.",
+        'Asked to "lift the cup", it does so at once.',
+        "The policy a user sees doesn't stop at the cup's rim.",
+    ],
+)
+def test_ordinary_prose_passes(text):
+    assert check(text).text == text
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ({"sessions": ["s1", "s9"]}, "s9 is not among"),
+        ({"sessions": []}, "must cite"),
+        ({"quote": "grasped the bowl"}, "not in the feedback"),
+        ({"quote": "able to reach it"}, "not in the feedback"),
+        ({"quote": "and didn"}, "not in the feedback"),
+        ({"quote": "lift the cup"}, "not in the feedback"),
+        (versus("opponent-1", "worse"), "standing better, not worse"),
+        (versus("opponent-2", "equal") | {"sessions": ["s2"]}, "standing unclear, not equal"),
+        (versus("opponent-7", "better"), "no record"),
+        (versus("", "better"), "no record"),
+        (versus(None, "better", "Juggling"), "no record"),
+        (versus("opponent-1", "better") | {"sessions": ["s2"]}, "another opponent"),
+        (versus(None, "better", "Tool Use") | {"sessions": ["s2"]}, "another category"),
+        ({"section": "comparison"}, "needs a comparison"),
+        ({"section": "wins"}, "no such section"),
+        ({"text": "It succeeds 90% of the time."}, "number"),
+        ({"text": "It succeeds nine times in ten."}, "number"),
+        ({"text": "It fails in most sessions."}, "number"),
+        ({"text": "It outperforms the rest."}, "compares"),
+        ({"text": "It is slower than the rest.", **versus(None, "better")}, "compares"),
+        ({"text": "It is bet\N{ZERO WIDTH SPACE}ter."}, "printable"),
+        ({"text": "It leaves Gamma standing."}, "names another policy"),
+        ({"text": "Policy B hesitates."}, "letter"),
+        ({"text": "It is <b>firm</b>."}, "markup"),
+        ({"text": "See [this](there)."}, "markup"),
+        ({"text": "Evaluators call it \u201cflawless\u201d."}, "quotation marks"),
+        ({"text": "Evaluators call it 'flawless'."}, "quotation marks"),
+        ({"text": "so " * 200}, "from 1 to 400"),
+    ],
+)
+def test_what_is_rejected(values, reason):
+    with pytest.raises(Rejected, match=reason):
+        check(**values)
+
+
+@given(st.text(), st.text(), st.text())
+def test_a_passage_is_always_the_sources_own(before, quote, after):
+    source = f"{before} {quote} {after}"
+    found = passage(quote, source)
+    assert found in source if quote.split() else found is None

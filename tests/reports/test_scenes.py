@@ -1,0 +1,79 @@
+import base64
+import io
+
+import pytest
+from PIL import Image
+
+from robot_arena.reports.scheduling import LABELS_AT_ONCE
+from robot_arena.reports.tasks import follow_settings
+from tests.reports.model_server import SCENE
+
+embedded = pytest.mark.parametrize("backend", ["embedded"])
+
+
+def test_a_scene_is_labelled_once_when_its_frames_are_ready(with_model, server):
+    server.answers["label"] = SCENE | {"description": "A <b>cup</b>\0\non a table."}
+    rig = with_model(llm_vision_model="looker")
+    (session,) = rig.add()
+    first, *others = rig.upload(session, "left", "wrist") + rig.upload(session, "left", label="B")
+    rig.ingest(session, first)
+    rig.drain()
+    assert server.asked == [] and rig.label(session)["category"] == "Pick and Place"
+
+    for upload in others:
+        rig.ingest(session, upload)
+        rig.drain()
+    (asked,) = server.asked
+    jpegs = [base64.b64decode(url.partition(",")[2]) for url in asked.pictures]
+    assert [Image.open(io.BytesIO(jpeg)).size for jpeg in jpegs] == [(512, 288)] * 2
+    expected = SCENE | {"description": "A <b>cup</b> on a table.", "model": "looker", "frames": 2}
+    assert expected.items() <= rig.label(session).items()
+    assert [each.category for each in rig.report().by_category] == ["Tool Use"]
+    assert sum(row.name == "session.labelled" for row in rig.undone("ranking")) == 2
+
+
+@embedded
+def test_without_video_the_instruction_is_labelled_until_video_comes(with_model, server):
+    server.answers["label"] = SCENE
+    rig = with_model(llm_vision_model="looker")
+    (session,) = rig.add()
+    rig.drain()
+    label = rig.label(session)
+    assert (label["model"], label["view_clear"], label["instruction_clear"]) == (
+        "writer",
+        None,
+        True,
+    )
+    rig.ingest(session, rig.upload(session, "left")[0])
+    rig.drain()
+    assert (rig.label(session)["model"], rig.label(session)["view_clear"]) == ("looker", True)
+
+
+@embedded
+def test_no_frame_is_sent_without_a_vision_model(with_model, server):
+    rig = with_model()
+    (session,) = rig.add()
+    rig.ingest(session, rig.upload(session, "left")[0])
+    rig.drain()
+    assert [asked.pictures for asked in server.asked] == [[]]
+
+
+@embedded
+def test_an_invented_category_is_not_kept(with_model, server):
+    server.answers["label"] = SCENE | {"category": "Juggling"}
+    rig = with_model()
+    (session,) = rig.add()
+    rig.drain()
+    assert rig.label(session)["category"] == "Pick and Place"
+    assert [bool(row.parked_at) for row in rig.undone()] == [True]
+
+
+def test_a_model_set_later_works_through_the_backlog_then_writes(plain, with_model, server):
+    sessions = [plain.add(instruction=f"lift cube {n % 12}")[0] for n in range(LABELS_AT_ONCE * 3)]
+    plain.drain()
+    rig = with_model()
+    follow_settings(rig.runtime)
+    assert len(rig.undone()) == LABELS_AT_ONCE
+    rig.drain()
+    assert {rig.label(session)["model"] for session in sessions} == {"writer"}
+    assert [asked.job for asked in server.asked] == ["label"] * 12 + ["report"] * 2
