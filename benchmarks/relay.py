@@ -136,6 +136,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=30, help="for each case")
     parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
     options = parser.parse_args()
+    print(f"Load average {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores")
     with contextlib.ExitStack() as stack:
         rig, relay, policy_port, relay_port = start(stack, options.postgres)
         print(f"Observations of {len(pack(observation(DECLARED))) / 1e6:.2f} MB; target {TARGET}x")

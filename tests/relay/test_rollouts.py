@@ -129,6 +129,16 @@ def test_a_frame_past_the_limit_closes_only_that_socket(rig):
     assert "actions" in rig.connect(trial).infer()
 
 
+def test_a_reset_before_the_rollout_reaches_the_policy_on_the_rollouts_connection(rig):
+    server = rig.admitted()
+    client = rig.connect(rig.session())
+
+    assert client.reset() == RESET_REPLY
+    assert "actions" in client.infer()
+
+    assert (len(server.requests), server.resets) == (1, [{"endpoint": "reset"}])
+
+
 def test_reset_is_answered_after_the_policy_has_gone(rig):
     server = rig.admitted()
     trial = rig.session()

@@ -67,11 +67,8 @@ class Gateway:
             if silent_for < DATABASE_SECONDS and not self.draining:
                 return socket.respond(HTTPStatus.OK, "ok\n")
             return socket.respond(HTTPStatus.SERVICE_UNAVAILABLE, "not ready\n")
-        credentials = credentials_in(request.headers)
         try:
-            side = credentials and await self._records.read(
-                lambda db: side_of(db, self._settings, *credentials)
-            )
+            side = await self._side_of(request)
         except SQLAlchemyError:
             return _refusal(socket, "database", 503, "The arena is unavailable. Try again.")
         if side is None:
@@ -129,6 +126,11 @@ class Gateway:
         """Cancelled, a link records no failure of its policy."""
         for task in self._tasks:
             task.cancel()
+
+    async def _side_of(self, request: Request) -> Side | None:
+        if credentials := credentials_in(request.headers):
+            return await self._records.read(lambda db: side_of(db, self._settings, *credentials))
+        return None
 
     def _make_room(self) -> bool:
         """At the limit, a socket that nobody needs any more gives way."""

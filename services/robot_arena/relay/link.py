@@ -108,7 +108,8 @@ class Link:
             message = unpack(frame)
             if _endpoint(message) == "reset":
                 await self.socket.send(RESET_REPLY)
-                await self._release()
+                # Before a rollout the connection is about to be needed; after one it is not.
+                await (self._release() if self._needs_reset else self._reset())
                 return
             reply, latency = await self._infer(message)
         except WireError as error:
@@ -208,13 +209,20 @@ class Link:
         return self._policy
 
     async def _release(self) -> None:
-        """Leave the policy reset for its next rollout. A failure now costs it nothing."""
+        """Leave the policy reset for its next rollout."""
+        if self._needs_reset:
+            await self._reset()
         if self._policy:
-            if self._needs_reset:
-                with contextlib.suppress(PolicyFailure):
-                    await self._policy.reset(self.side.alias)
             await self._policy.close()
         self._policy, self._needs_reset = None, False
+
+    async def _reset(self) -> None:
+        """A failure here costs the policy nothing."""
+        try:
+            if self._policy:
+                await self._policy.reset(self.side.alias)
+        except PolicyFailure:
+            self._drop()
 
     def _drop(self) -> None:
         if self._policy:

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import logging
 import os
+import resource
 import signal
 import sys
 import time
@@ -108,6 +109,7 @@ class Relay:
 
 def run(settings: Settings) -> None:
     """Serve until a signal: SIGTERM drains, and SIGINT or a second signal stops at once."""
+    _allow_open_files(2 * settings.relay_max_connections + 4 * MAX_CHECKS_AT_ONCE)
     relay = Relay(Runtime.open(settings))
     serve_metrics(settings, relay.problem)
     # A full collection over every imported module would stall all rollouts.
@@ -115,6 +117,11 @@ def run(settings: Settings) -> None:
     # The loop would otherwise wait 5 ms each time that a database thread has the interpreter.
     sys.setswitchinterval(0.0003)
     asyncio.run(_serve_until_signalled(relay))
+
+
+def _allow_open_files(wanted: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard)), hard))
 
 
 async def _serve_until_signalled(relay: Relay) -> None:
