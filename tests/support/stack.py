@@ -34,7 +34,6 @@ class Stack:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.home = Path(stores["home"]) / ("demo" if demo else "")
-        # Any free ports: the ones after the broker's could be taken by another test meanwhile.
         self.env = environment({"metrics_port": 0, **stores, **settings})
         self.command, self.demo = command, demo
 

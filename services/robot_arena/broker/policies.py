@@ -6,12 +6,12 @@ from robot_arena.broker.access import Caller
 from robot_arena.broker.accounts import named_account
 from robot_arena.broker.errors import Refusal
 from robot_arena.broker.operator_log import record
-from robot_arena.broker.organizations import spelling_key
 from robot_arena.core.database import Transaction, lock
 from robot_arena.core.events import CatalogChanged, PolicyChecked
 from robot_arena.core.outbox import announce
 from robot_arena.core.tables.broker import Policy
 from robot_arena.core.tables.relay import PolicyHealth
+from robot_arena.wire.api.imports import policy_key
 from robot_arena.wire.api.policies import NewPolicy, PolicyChange, PolicyStatus
 
 MAX_POLICIES_PER_OWNER = 1000
@@ -139,10 +139,9 @@ def follow_check(db: Transaction, event: PolicyChecked) -> None:
 
 
 def _namesake(db: Transaction, name: str) -> Policy | None:
-    """Names that a table's reader takes for one must be one policy, or exports would not rank."""
-    key = spelling_key(name).rstrip(".")
+    key = policy_key(name)
     names = db.execute(select(Policy.id, Policy.name))
-    found = next((row.id for row in names if spelling_key(row.name).rstrip(".") == key), None)
+    found = next((row.id for row in names if policy_key(row.name) == key), None)
     return db.get(Policy, found) if found else None
 
 

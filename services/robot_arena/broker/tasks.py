@@ -1,6 +1,7 @@
 """The broker's worker: it rings for waiting events, expires sessions and acts on others' facts."""
 
 from robot_arena.broker.holds import hold_copies
+from robot_arena.broker.metrics import ArenaGauges
 from robot_arena.broker.policies import follow_check
 from robot_arena.broker.sessions import end_failed_session, expire_idle_sessions
 from robot_arena.core.delivery import Chore, Consumer, Delivery
@@ -43,4 +44,5 @@ CONSUMER = Consumer(
         MediaReady: on_media_ready,
     },
     chores=(Chore(1, dispatch), Chore(1, expire_idle_sessions), Chore(3600, prune)),
+    collectors=(ArenaGauges,),
 )
