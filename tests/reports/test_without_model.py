@@ -81,10 +81,12 @@ def test_a_void_leaves_before_the_worker_runs_and_a_restore_returns(plain):
 @embedded
 def test_a_policy_without_counted_sessions(plain):
     (only,) = plain.add()
+    plain.api.policy("idle")
     assert (
         "no report yet" in plain.api.visitor.get("/policies/alpha/report", 404)["error"]["message"]
     )
     plain.drain()
+    plain.api.visitor.get("/policies/idle/report", 404)
     plain.void(only)
     plain.drain()
     assert [claim.text for claim in plain.report().summary] == ["None of its sessions counts."]

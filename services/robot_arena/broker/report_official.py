@@ -19,8 +19,9 @@ _MARKDOWN = Markdown(as_entities, lambda session_id: f"<ref>{html.escape(session
 
 
 def policy_analyses(db: Transaction, root: str) -> list[dict[str, Any]]:
-    documents = select(PolicyReport.document).join(Policy).filter_by(platform=DEFAULT_PLATFORM)
-    reports = [as_of_now(db, each) for each in db.scalars(documents.order_by(Policy.name)).all()]
+    rows = select(PolicyReport.document).join(Policy).filter_by(platform=DEFAULT_PLATFORM)
+    documents = db.scalars(rows.order_by(Policy.name)).all()
+    reports = [as_of_now(db, document) for document in documents if document]
     return [_analysis(db, report, root) for report in reports if report.overall.comparisons]
 
 

@@ -16,7 +16,7 @@ from robot_arena.wire.api import reports as api
 
 
 def report_of(db: Transaction, name: str) -> api.Report:
-    if row := db.get(PolicyReport, named_policy(db, name).id):
+    if (row := db.get(PolicyReport, named_policy(db, name).id)) and row.document:
         return as_of_now(db, row.document)
     raise Refusal(404, f"{name!r} has no report yet: that takes a counted session", field="name")
 

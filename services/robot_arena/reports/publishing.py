@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from sqlalchemy import select
+
 from robot_arena.core.clock import now
 from robot_arena.core.database import Transaction, lock
 from robot_arena.core.events import ReportPublished
 from robot_arena.core.outbox import announce
+from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.core.tables.broker import Policy
 from robot_arena.core.tables.reports import PolicyReport
@@ -15,6 +18,7 @@ from robot_arena.reports.findings import SECTIONS, SUMMARY, Finding, Writing
 from robot_arena.reports.records import Records, in_words, records_of
 from robot_arena.wire.api.reports import Claim, Outcome, Record, Report, Section
 
+FIRST_WRITTEN_AT = 5
 QUOTED_SESSIONS = 5
 LONGEST_QUOTE = 600
 
@@ -22,27 +26,46 @@ _TITLES = SECTIONS | {"wins": "Clearest wins", "losses": "Clearest losses"}
 
 
 def guard_reports(db: Transaction) -> None:
-    """Replicas take turns, so that an older view of the sessions never replaces a newer one."""
+    """Replicas take turns at changing labels and reports."""
     lock(db, "reports")
 
 
-def publish(db: Transaction, settings: Settings, policy_ids: Iterable[int]) -> None:
+def mark_outdated(db: Transaction, policy_ids: Iterable[int]) -> None:
     for policy_id in policy_ids:
-        row = db.get(PolicyReport, policy_id)
-        writing = Writing.model_validate(row.writing) if row and row.writing else None
+        if row := db.get(PolicyReport, policy_id):
+            row.revision += 1
+        else:
+            db.add(PolicyReport(policy_id=policy_id, revision=1))
+
+
+def publish_outdated(runtime: Runtime) -> None:
+    outdated = PolicyReport.published_revision < PolicyReport.revision
+    with runtime.database.read() as db:
+        policy_ids = db.scalars(select(PolicyReport.policy_id).where(outdated)).all()
+    for policy_id in policy_ids:
+        _publish(runtime, policy_id)
+
+
+def _publish(runtime: Runtime, policy_id: int) -> None:
+    # Apart from the write, which on SQLite would hold up every evaluator meanwhile.
+    with runtime.database.read(steady=True) as db:
+        read = db.get_one(PolicyReport, policy_id)
+        writing = Writing.model_validate(read.writing) if read.writing else None
         cited = {id_ for each in writing.findings for id_ in each.quotes} if writing else set()
         counted = {each.id: each for each in evidence_of(db, policy_id, cited)} if cited else {}
         report = _compose(db, policy_id, writing, counted)
-        if row is None:
-            if not report.overall.comparisons:
-                continue
-            db.add(row := PolicyReport(policy_id=policy_id, document={}))
-            db.flush()
-        lost = len(cited) - len(counted)
-        if lost > row.lost_sessions or _outgrown(row, report.overall.comparisons, settings):
+    lost, comparisons = len(cited) - len(counted), report.overall.comparisons
+    with runtime.database.write() as db:
+        guard_reports(db)
+        row = db.get_one(PolicyReport, policy_id)
+        if row.published_revision >= read.revision:
+            return
+        if lost > row.lost_sessions or _outgrown(row, comparisons, runtime.settings):
             row.due = True
-        row.lost_sessions, document = lost, report.model_dump(mode="json")
-        if row.document | {"updated_at": document["updated_at"]} != document:
+        row.published_revision, row.lost_sessions = read.revision, lost
+        document = report.model_dump(mode="json")
+        changed = row.document and row.document | {"updated_at": document["updated_at"]} != document
+        if changed or (comparisons and not row.document):
             row.document = document
             announce(db, ReportPublished(policy_id))
 
@@ -50,6 +73,7 @@ def publish(db: Transaction, settings: Settings, policy_ids: Iterable[int]) -> N
 def keep_writing(db: Transaction, policy_id: int, writing: Writing, comparisons: int) -> None:
     """If nothing passed the checks, the last good claims stay."""
     row = db.get_one(PolicyReport, policy_id)
+    row.revision += 1
     row.tried_model, row.tried_comparisons, row.due = writing.model, comparisons, False
     if writing.findings or not (row.writing and row.writing["findings"]):
         row.writing, row.lost_sessions = writing.model_dump(mode="json"), 0
@@ -58,8 +82,9 @@ def keep_writing(db: Transaction, policy_id: int, writing: Writing, comparisons:
 def _outgrown(row: PolicyReport, comparisons: int, settings: Settings) -> bool:
     if settings.llm_text_model is None:
         return False
-    seen = row.tried_comparisons if row.tried_model == settings.llm_text_model else 0
-    return abs(comparisons - seen) >= settings.report_new_sessions
+    if row.tried_model != settings.llm_text_model:
+        return comparisons >= min(FIRST_WRITTEN_AT, settings.report_new_sessions)
+    return abs(comparisons - row.tried_comparisons) >= settings.report_new_sessions
 
 
 def _compose(

@@ -1,7 +1,8 @@
-"""The reports worker. Counts and wording never wait for a model."""
+"""The reports worker. Each step brings stored state up to date, so repeating one is harmless."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 from sqlalchemy import select
@@ -27,7 +28,12 @@ from robot_arena.reports.endpoint import ask, forget_old_replies
 from robot_arena.reports.evidence import evidence_of
 from robot_arena.reports.metrics import BudgetGauges
 from robot_arena.reports.prompting import Question
-from robot_arena.reports.publishing import guard_reports, keep_writing, publish
+from robot_arena.reports.publishing import (
+    guard_reports,
+    keep_writing,
+    mark_outdated,
+    publish_outdated,
+)
 from robot_arena.reports.records import records_of
 from robot_arena.reports.scenes import look_at
 from robot_arena.reports.scheduling import LabelDue, schedule_model_work
@@ -42,20 +48,19 @@ log = structlog.get_logger()
 
 
 def on_change(event: Event, delivery: Delivery) -> None:
-    events = [event, *delivery.absorb(*_CHANGES, limit=_BATCH)]
-    with delivery.effect() as db:
-        _follow(db, delivery.runtime.settings, events)
+    _catch_up(delivery, event)
+    _finish(delivery)
 
 
 def on_label_due(event: LabelDue, delivery: Delivery) -> None:
-    settings = delivery.runtime.settings
-    _let_changes_overtake(delivery)
-    found = look_at(delivery.runtime, _categories(settings), event.session_id)
-    with delivery.effect() as db:
-        guard_reports(db)
-        if found and labels.keep_model_label(db, event.session_id, found):
-            publish(db, settings, labels.policies_in(db, [event.session_id]))
-        schedule_model_work(db, settings)
+    runtime = delivery.runtime
+    _catch_up(delivery)
+    if found := look_at(runtime, _categories(runtime.settings), event.session_id):
+        with _changing(runtime) as db:
+            if labels.keep_model_label(db, event.session_id, found):
+                mark_outdated(db, labels.policies_in(db, [event.session_id]))
+    publish_outdated(runtime)
+    _finish(delivery)
 
 
 def on_report_due(event: ReportDue, delivery: Delivery) -> None:
@@ -67,62 +72,67 @@ def on_report_due(event: ReportDue, delivery: Delivery) -> None:
     def ask_in_turn(question: Question[Claims]) -> Claims:
         if time.monotonic() > deadline:
             raise Postpone("a long report goes on from its cached stages", 0)
-        _let_changes_overtake(delivery)
+        _catch_up(delivery)
         return ask(runtime, question)
 
     with runtime.database.read(steady=True) as db:
         evidence, records = evidence_of(db, event.policy_id), records_of(db, event.policy_id)
     writing = Writer(settings, ask_in_turn, evidence, records).write()
-    with delivery.effect() as db:
-        guard_reports(db)
+    with _changing(runtime) as db:
         keep_writing(db, event.policy_id, writing, len(evidence))
-        publish(db, settings, [event.policy_id])
-        schedule_model_work(db, settings)
+    publish_outdated(runtime)
+    _finish(delivery)
 
 
 def follow_settings(runtime: Runtime) -> None:
     """Catch up with new categories or a new model, which no event announces."""
-    settings = runtime.settings
-    stale = select(Session.id).outerjoin(SceneLabel)
+    categories = _categories(runtime.settings)
+    stale = select(Session.id).outerjoin(SceneLabel).where(labels.needing_a_label(categories))
     with runtime.database.read() as db:
-        ids = db.scalars(stale.where(labels.needing_a_label(_categories(settings)))).all()
-        policy_ids = db.scalars(select(Policy.id)).all()
+        ids = db.scalars(stale).all()
     for start in range(0, len(ids), _BATCH):
-        with runtime.database.write() as db:
-            guard_reports(db)
-            labels.label_by_wording(db, _categories(settings), ids[start : start + _BATCH])
-    for policy_id in policy_ids:
-        with runtime.database.write() as db:
-            guard_reports(db)
-            publish(db, settings, [policy_id])
+        with _changing(runtime) as db:
+            labels.label_by_wording(db, categories, ids[start : start + _BATCH])
+    with _changing(runtime) as db:
+        mark_outdated(db, db.scalars(select(Policy.id)).all())
+    publish_outdated(runtime)
     keep_model_busy(runtime)
 
 
 def keep_model_busy(runtime: Runtime) -> None:
     """A parked event frees its place without a handler's finishing to fill it."""
     if runtime.settings.llm_url:
-        with runtime.database.write() as db:
-            guard_reports(db)
+        with _changing(runtime) as db:
             schedule_model_work(db, runtime.settings)
 
 
-def _follow(db: Transaction, settings: Settings, events: Sequence[Event]) -> None:
-    guard_reports(db)
+def _catch_up(delivery: Delivery, *taken: Event) -> None:
+    """Also run before each request to a model, so that a void waits for one request at most."""
+    runtime = delivery.runtime
+    if not (events := [*taken, *delivery.absorb(*_CHANGES, limit=_BATCH)]):
+        return
     recounted = {event.session_id for event in events if isinstance(event, _COUNTS)}
-    labels.label_by_wording(db, _categories(settings), recounted)
-    labels.want_model_labels(db, {e.session_id for e in events if isinstance(e, _OF_A_SESSION)})
-    if CatalogChanged() in events:
-        publish(db, settings, db.scalars(select(Policy.id)).all())
-    else:
-        publish(db, settings, labels.policies_in(db, recounted))
-    schedule_model_work(db, settings)
+    with _changing(runtime) as db:
+        labels.label_by_wording(db, _categories(runtime.settings), recounted)
+        labels.want_model_labels(db, {e.session_id for e in events if isinstance(e, _OF_A_SESSION)})
+        if CatalogChanged() in events:
+            mark_outdated(db, db.scalars(select(Policy.id)).all())
+        else:
+            mark_outdated(db, labels.policies_in(db, recounted))
+    publish_outdated(runtime)
 
 
-def _let_changes_overtake(delivery: Delivery) -> None:
-    """However much model work is queued, a result or a void waits for one request at most."""
-    if events := delivery.absorb(*_CHANGES, limit=_BATCH):
-        with delivery.runtime.database.write() as db:
-            _follow(db, delivery.runtime.settings, events)
+def _finish(delivery: Delivery) -> None:
+    with delivery.effect() as db:
+        guard_reports(db)
+        schedule_model_work(db, delivery.runtime.settings)
+
+
+@contextmanager
+def _changing(runtime: Runtime) -> Iterator[Transaction]:
+    with runtime.database.write() as db:
+        guard_reports(db)
+        yield db
 
 
 def _categories(settings: Settings) -> Categories:

@@ -35,8 +35,11 @@ class PolicyReport(Base):
     __tablename__ = "policy_reports"
 
     policy_id: Mapped[int] = mapped_column(ForeignKey("policies.id"), primary_key=True)
-    # The published `Report`.
-    document: Mapped[dict[str, Any]]
+    # The published `Report`. None until a session has counted.
+    document: Mapped[dict[str, Any] | None]
+    # Raised with each change to its evidence, and the value at which the document was made.
+    revision: Mapped[int] = mapped_column(default=0)
+    published_revision: Mapped[int] = mapped_column(default=0)
     # A model's last good `Writing`, which is held against the evidence again at each publication.
     writing: Mapped[dict[str, Any] | None]
     # The last model to finish an attempt, and the comparisons that the policy had then.

@@ -344,7 +344,9 @@ def _create_tables() -> None:
     op.create_table(
         "policy_reports",
         sa.Column("policy_id", INT, nullable=False),
-        sa.Column("document", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("document", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("revision", INT, nullable=False),
+        sa.Column("published_revision", INT, nullable=False),
         sa.Column("writing", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("tried_model", sa.Text(), nullable=True),
         sa.Column("tried_comparisons", INT, nullable=False),
