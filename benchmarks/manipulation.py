@@ -4,6 +4,7 @@ python -m benchmarks.manipulation ../shared/data/comparisons.csv --parts known h
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -23,6 +24,7 @@ from benchmarks.manipulation_attacks import (
 from benchmarks.ranking_attacks import HARDER, KNOWN, SHOWN, standing
 from robot_arena.stats import rank
 from robot_arena.stats.audit import audit
+from robot_arena.stats.tables import Table, read_sessions
 
 ARENAS = {
     "820 sessions, 7 labs, 7 policies": Arena(),
@@ -122,16 +124,21 @@ def report_false_alarms(table: pd.DataFrame, arenas: int) -> None:
 
 
 def report_speed() -> None:
-    _print_row("CPU seconds", ["One fit", "Findings", "With boards"])
+    _print_row("CPU seconds", ["Read as CSV", "One fit", "Findings", "With boards"])
     for size in (4_000, 40_000, 400_000):
         for labs, policies in ((12, 10), (50, 100)):
             table = exported(Arena(size, labs, policies).draw(np.random.default_rng(0)))
-            seconds = []
-            for job in (rank, partial(audit, boards=False), audit):
-                started = time.process_time()
-                job(table)
-                seconds.append(f"{time.process_time() - started:.2f}")
+            with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+                table.to_csv(file.name, index=False)
+                seconds = [_seconds(read_sessions, file.name)]
+            seconds += [_seconds(job, table) for job in (rank, partial(audit, boards=False), audit)]
             _print_row(f"{size:,} sessions, {labs} labs, {policies} policies", seconds)
+
+
+def _seconds(job: Callable[[Table], object], table: Table) -> str:
+    started = time.process_time()
+    job(table)
+    return f"{time.process_time() - started:.2f}"
 
 
 def _print_row(name: str, cells: Iterable[str]) -> None:

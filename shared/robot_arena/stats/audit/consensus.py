@@ -22,7 +22,9 @@ FULL_SAY = 20
 SET_ASIDE = 2.5
 """Standard deviations from the median."""
 SHARPNESS = 0.2
-"""Labs differ by this much in how large they find the same gap, as their tasks differ."""
+GRADING = 0.35
+"""Labs differ by this much in how large they find the same gap: in votes as their tasks differ,
+and in progress also as their marking does."""
 _PRIOR = 0.05
 _SPREAD_PRIOR = 0.8
 _WINSOR, _WINSORIZED_MEAN = 4.0, 0.9205  # the mean of min(z², 4) for a normal z
@@ -84,7 +86,7 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
     weights = base * results.on_both_sides((say / np.maximum(size, TINY))[records.of_item])
     ability: Floats = np.zeros(int(policy.max()) + 1)
     trusted: Floats = np.ones(len(records))
-    spread = least_spread**2
+    spread, stretch = least_spread**2, SHARPNESS if binary else GRADING
     for _ in range(2):
         ability = _fit(results, weights, ability)
         gap = ability[results.policy] - ability[results.opponent]
@@ -92,7 +94,7 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
         noise = expected * (1 - expected)
         dispersion = 1.0 if binary else _dispersion(results.score - expected, noise, weights)
         shift, variance = _shifts(results, base, expected, dispersion)
-        sharpness = (SHARPNESS * records.total(base * gap) / np.maximum(size, TINY)) ** 2
+        sharpness = (stretch * records.total(base * gap) / np.maximum(size, TINY)) ** 2
         off_median = shift - medians(policy, shift, say * trusted)
         # The median is itself unsure, most of all for a policy with few records.
         unsure = 0.75 / totals(policy, 1 / (variance + spread))[policy]
@@ -107,7 +109,7 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
     elsewhere = of_the_rest(policy, information) + _PRIOR
     pull = of_the_rest(policy, records.total(weights * (results.score - expected)))
     mean_gap = records.total(kept * gap) / np.maximum(records.total(kept), TINY)
-    doubt = spread + (SHARPNESS * mean_gap) ** 2 + dispersion / elsewhere
+    doubt = spread + (stretch * mean_gap) ** 2 + dispersion / elsewhere
     return Consensus(
         gap=gap + np.clip(pull / elsewhere, -2, 2)[records.of_item],
         weights=weights,

@@ -118,7 +118,9 @@ class _Search:
 
     def _test(self, consensus: Consensus, kept: Floats) -> tuple[Floats, ...]:
         cases, used = self.cases, kept[self.item]
-        chance = expit(consensus.gap)[self.item]
+        # Against an opponent that is barely measured, no result is as sure as the fit makes it.
+        unsure = np.pi / 8 * consensus.ability_variance[self.results.opponent]
+        chance = expit(consensus.gap / np.sqrt(1 + unsure))[self.item]
         score = self.results.score[self.item]
         size, scored, expected = (cases.total(used * each) for each in (1, score, chance))
         information = cases.total(used * chance * (1 - chance))
@@ -130,7 +132,8 @@ class _Search:
             dispersion = np.maximum(dispersion, own[cases.first])
         flattening = information * size / np.maximum(expected * (size - expected), TINY)
         doubt = consensus.doubt[self.record] + self._opponent_doubt(consensus, used, size)
-        z = surprise(scored, expected, size, dispersion * information, doubt * flattening**2)
+        steady = scored - self.votes * np.clip(scored - expected, -0.25, 0.25)  # continuity
+        z = surprise(steady, expected, size, dispersion * information, doubt * flattening**2)
         z *= consensus.outvoted[self.record]
         # The spread between labs is itself estimated, from about one value a record.
         estimated = (consensus.spread_share * consensus.doubt)[self.record] / (
