@@ -5,6 +5,7 @@ import shutil
 import tracemalloc
 import zipfile
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -111,6 +112,14 @@ def test_every_row_and_object_goes_to_either_back_end_and_back(full, bare, tmp_p
     again = Runtime.open(Settings(home=tmp_path / "again"))
     restore(again, io.BytesIO(saved(bare)))
     assert contents(again) == expected
+
+
+@embedded
+def test_a_backup_that_was_unpacked_and_packed_again_restores(full, bare, tmp_path):
+    zipfile.ZipFile(io.BytesIO(full[0])).extractall(folder := tmp_path / "unpacked")
+    with Path(shutil.make_archive(folder, "zip", folder)).open("rb") as file:
+        restore(bare, file)
+    assert contents(bare) == full[1]
 
 
 def test_new_rows_follow_the_restored_ones_and_logs_stay_append_only(full, runtime):

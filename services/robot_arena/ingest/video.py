@@ -139,10 +139,10 @@ class _Pictures:
         for plane, levels in zip(frame.planes, self._levels, strict=True):
             # Rows are padded in memory, by an amount that depends on the machine.
             size = plane.width, plane.height
-            pixels = Image.frombytes("L", size, bytes(plane), "raw", "L", plane.line_size).tobytes()
-            self._digest.update(pixels)
+            pixels = Image.frombytes("L", size, bytes(plane), "raw", "L", plane.line_size)
+            self._digest.update(pixels.tobytes())
             if self._blank:
-                levels.update(pixels)
+                levels.update(level for level, count in enumerate(pixels.histogram()) if count)
                 self._blank = max(levels) - min(levels) <= _RIPPLE
 
     def fingerprint(self) -> str | None:

@@ -91,12 +91,14 @@ class ArchiveReader:
         except (BadZipFile, NotImplementedError, OSError, ValueError):
             raise BackupError("this is not a backup, or it is cut short") from None
         self.manifest = self._read_manifest()
+        # Archivers add a member for each folder when they pack one again.
+        files = [member for member in self._zip.infolist() if not member.filename.endswith("/")]
         self.objects = {
             member.filename.removeprefix(_OBJECTS): member
-            for member in self._zip.infolist()
+            for member in files
             if member.filename.startswith(_OBJECTS)
         }
-        self._check_members()
+        self._check_members([member.filename for member in files])
 
     def verify(self) -> None:
         for name, table in self.manifest.tables.items():
@@ -130,8 +132,7 @@ class ArchiveReader:
         except ValidationError:
             raise _damaged("its manifest cannot be read") from None
 
-    def _check_members(self) -> None:
-        names = self._zip.namelist()
+    def _check_members(self, names: list[str]) -> None:
         expected = {_MANIFEST, *map(_table_member, self.manifest.tables)}
         for name in names:
             if not is_key(name):
