@@ -48,6 +48,11 @@ def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
+def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
+    """Of the main thread, which refits. The audit has a thread of its own."""
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def seconds_to_board(evaluator: ArenaClient, expected: int) -> float:
     """From just before the verdict is sent, until a visitor would see it counted."""
     session = evaluator.post("/sessions", {"instruction": "stack the cups"})["session_id"]
@@ -78,13 +83,14 @@ def measure(stores: dict[str, Any], size: int, policies: int, verdicts: int) -> 
         worker = running.enter_context(service("ranking", settings))
         wait_for(lambda: operator.get("/leaderboard")["comparisons"] == size, PATIENCE)
         first = time.monotonic() - started
+        spent = cpu_seconds(worker)
         # One after another, so the audit of each board runs beside the next refit.
         waits = [seconds_to_board(evaluator, size + sent + 1) for sent in range(verdicts)]
-        started = time.monotonic()
+        started, refit = time.monotonic(), (cpu_seconds(worker) - spent) / verdicts
         wait_for(lambda: not operator.get("/transparency")["stale"], PATIENCE)
         audited = time.monotonic() - started
         return (
-            f"{size:8,} {statistics.median(waits):9.2f} {max(waits):10.2f} {first:14.1f}"
+            f"{size:8,} {statistics.median(waits):9.2f} {max(waits):10.2f} {refit:12.2f} {first:14.1f}"
             f" {audited:14.1f} {peak_megabytes(worker):15.0f}"
         )
 
@@ -96,7 +102,9 @@ def main() -> None:
     parser.add_argument("--verdicts", type=int, default=10)
     given = parser.parse_args()
     print(f"{given.verdicts} verdicts, {given.policies} policies. Target: 5 s at 4,000 sessions.")
-    print("sessions  median s  slowest s  first board s  audit after s  worker peak MB")
+    print(
+        "sessions  median s  slowest s  refit CPU s  first board s  audit after s  worker peak MB"
+    )
     with Postgres() as postgres, Redis() as redis, Garage() as garage:
         for size in given.sessions:
             with tempfile.TemporaryDirectory() as home:

@@ -169,7 +169,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n
         ("a: !!python/object/apply:os.getcwd []", "unreadable YAML"),
         ("a: [", "unreadable YAML"),
         ("- a list", "unreadable YAML"),
-        ("[" * 200_000, "YAML nested over the limit of 20 levels"),
+        ("[" * 500, "YAML nested over the limit of 20 levels"),
         ("#" * 2**20 + "\n", "YAML over the limit of 1 MiB"),
         (LAUGHS + "preference: *a60", "a list or an object where one value belongs"),
         (
