@@ -8,12 +8,12 @@ import pandas as pd
 
 from robot_arena.demo.cast import ENTRANTS, LABS
 from robot_arena.demo.evaluators import SimulatedEvaluator
-from robot_arena.demo.policies import actions
+from robot_arena.demo.policies import SimulatedPolicy
 from robot_arena.demo.simulation import MAX_STEPS
 from robot_arena.evaluator.simulated.robot import SimulatedRobot
 
 
-def roll_out(entrant, robot, person, task, random):
+def roll_out(policy, robot, person, task):
     robot.reset()
     seen = robot.observe()
     observation = {
@@ -21,7 +21,7 @@ def roll_out(entrant, robot, person, task, random):
         "observation/cartesian_position": seen.cartesian_position,
         "observation/exterior_image_1_left": next(iter(seen.images.values())),
     }
-    for _, action in zip(range(MAX_STEPS), actions(entrant, observation, random), strict=False):
+    for _, action in zip(range(MAX_STEPS), policy.actions(observation), strict=False):
         if person.wants_stop():
             break
         robot.act(np.array(action, np.float32))
@@ -29,15 +29,16 @@ def roll_out(entrant, robot, person, task, random):
 
 def rehearse(sessions, seed):
     random, rows, stations = Random(seed), [], []
+    policies = {entrant.name: SimulatedPolicy(entrant, random) for entrant in ENTRANTS}
     for number, lab in enumerate(LABS):
         robot = SimulatedRobot({lab.cameras[0]: ""}, room=number, seed=seed)
         stations.append((lab, robot, SimulatedEvaluator(lab, robot, random)))
     for _, (lab, robot, person) in zip(range(sessions), cycle(stations)):
         row = {"organization": lab.name, "instruction": person.task()}
-        for label, entrant in zip("AB", random.sample(ENTRANTS, 2), strict=True):
+        for label, name in zip("AB", random.sample(list(policies), 2), strict=True):
             person.ready(label)
-            roll_out(entrant, robot, person, row["instruction"], random)
-            row[f"policy_{label.lower()}"] = entrant.name
+            roll_out(policies[name], robot, person, row["instruction"])
+            row[f"policy_{label.lower()}"] = name
             row[f"progress_{label.lower()}"] = person.progress(label) / 100
         rows.append(row | {"preference": person.preference(), "feedback": person.reason()})
     return pd.DataFrame(rows)

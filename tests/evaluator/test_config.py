@@ -42,6 +42,7 @@ def read(folder, content):
         OURS,
         OFFICIAL.replace("\n", "\r\n").encode("utf-8-sig"),
         OFFICIAL.encode("utf-16"),
+        OFFICIAL.replace(" ", "\N{NO-BREAK SPACE}"),
         OFFICIAL.replace("name: l", "Name: L").replace("logging_server_ip", "Logging-Server-IP"),
         f"---\n\n{OFFICIAL}max_steps:\n",
     ],
@@ -82,7 +83,7 @@ def test_each_spelling_gives_the_same_station(tmp_path, content):
         (OFFICIAL.replace("-code", " code"), "evaluator_code: "),
         ("arena: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("institution: Université".encode("latin-1"), "UTF-8"),
-        pytest.param("[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("- " * 1000, "nested too deeply", id="deep"),
         pytest.param("#" * 70_000, "may hold 65536 bytes", id="large"),
     ],
 )

@@ -7,11 +7,14 @@ import PIL.Image
 import pytest
 
 from robot_arena.broker.sessions import expire_idle_sessions
+from robot_arena.evaluator import rollout
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.wire.client import ArenaError
 from tests.evaluator.arena import kept_files
 from tests.evaluator.stand_ins import REASON, TASK, Person, Robot
+from tests.relay.rig import Replica
 from tests.support.policy_servers import Hangup
+from tests.support.waiting import free_port
 
 QUESTIONS = [
     "task", "ready A", "progress A", "scene", "ready B", "progress B", "preference", "reason",
@@ -33,8 +36,8 @@ def test_session_after_session_is_counted_with_its_files(arena, station):
     station.run(arena, sessions=2)
 
     assert station.person.asked == ["clear", *QUESTIONS, *QUESTIONS]
-    rollout = ["joint_velocity", *["act"] * 12, "stop", "reset"]
-    assert station.robot.calls == ["reset", *rollout * 4, "close"]
+    episode = ["joint_velocity", *["act"] * 12, "stop", "reset"]
+    assert station.robot.calls == ["reset", *episode * 4, "close"]
     assert [session.status for session in arena.sessions()] == ["counted", "counted"]
     session = arena.sessions()[0]
     assert (session.instruction, session.preference, session.feedback) == (TASK, "A", REASON)
@@ -62,8 +65,6 @@ def test_session_after_session_is_counted_with_its_files(arena, station):
 @pytest.mark.parametrize("backend", ["servers"])
 @pytest.mark.parametrize("reachable", [True, False])
 def test_files_go_straight_to_the_store_unless_it_is_out_of_reach(open_arena, station, reachable):
-    from tests.support.waiting import free_port
-
     closed = {} if reachable else {"s3_public_url": f"http://127.0.0.1:{free_port()}"}
     arena = open_arena("alpha", "beta", **closed)
     station.run(arena)
@@ -116,8 +117,6 @@ def test_each_image_comes_from_the_camera_that_the_policy_means(open_arena, stat
 
 
 def test_actions_are_shaped_for_droid_and_never_hurried(arena, station, monkeypatch):
-    from robot_arena.evaluator import rollout
-
     class Clock:
         now = 0.0
 
@@ -207,8 +206,6 @@ def test_a_failed_policy_is_explained_and_the_next_session_follows(arena, statio
 
 
 def test_a_lost_relay_costs_only_the_rollout_in_progress(arena, station):
-    from tests.relay.rig import Replica
-
     def restart():
         arena.relay = Replica(arena.runtime)
         record = station.pending()[0] / "session.json"

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
 from random import Random
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ CONFIG = PolicyConfig(
 CHUNK = 32
 
 _CRUISE = 0.17j
+_GOLDEN = (math.sqrt(5) - 1) / 2
 _DIFFICULTY = {Kind.KNOCK: -0.5, Kind.STACK: 0.4, Kind.COVER: 0.2, Kind.WIPE: 0.3}
 
 
@@ -31,21 +33,67 @@ class Step(NamedTuple):
     closed: bool
 
 
-def actions(
-    entrant: Entrant, observation: Mapping[str, Any], random: Random
-) -> Iterator[list[float]]:
-    """A whole rollout, planned from its first observation. Then it stays still for ever."""
-    x, _, z, *_ = observation["observation/cartesian_position"]
-    here = Step(complex(x, z), False)
-    tops = _tops(observation["observation/exterior_image_1_left"])
-    for there in _plan(entrant, observation["prompt"].lower(), tops, here.tip, random):
-        count = max(math.ceil(abs(there.tip - here.tip) / entrant.speed), 1)
-        for share in np.linspace(0, 1, count + 1)[1:]:
-            eased = (share + (1 - math.cos(math.pi * share)) / 2) / 2
-            yield _action(Step(here.tip + (there.tip - here.tip) * eased, there.closed))
-        here = there
-    while True:
-        yield _action(here)
+class SimulatedPolicy:
+    def __init__(self, entrant: Entrant, random: Random) -> None:
+        self._entrant, self._random = entrant, random
+        self._luck: dict[bytes, float] = {}
+
+    def actions(self, observation: Mapping[str, Any]) -> Iterator[list[float]]:
+        """A whole rollout, planned from its first observation. Then it stays still for ever."""
+        x, _, z, *_ = observation["observation/cartesian_position"]
+        here, image = Step(complex(x, z), False), observation["observation/exterior_image_1_left"]
+        for there in self._plan(observation["prompt"].lower(), image, here.tip):
+            count = max(math.ceil(abs(there.tip - here.tip) / self._entrant.speed), 1)
+            for share in np.linspace(0, 1, count + 1)[1:]:
+                eased = (share + (1 - math.cos(math.pi * share)) / 2) / 2
+                yield _action(Step(here.tip + (there.tip - here.tip) * eased, there.closed))
+            here = there
+        while True:
+            yield _action(here)
+
+    def _plan(self, prompt: str, image: Image, home: complex) -> Iterator[Step]:
+        random, tops = self._random, _tops(image)
+        if self._entrant.snaps:
+            yield from (Step(home, closed) for closed in (True, False, True, False))
+        if not tops:
+            return
+        kind = next((kind for kind in Kind if kind in prompt), Kind.PUT)
+        named = [word for word in re.findall("[a-z]+", prompt) if word in tops]
+        if " with " in prompt:
+            named.reverse()
+        others = [name for name in random.sample(list(tops), len(tops)) if name not in named]
+        moved, goal = (tops[name] for name in (2 * [*named, *others])[:2])
+
+        slip = self._slip(kind, table=image[-1, 0].tobytes())
+        if slip == "wrong" and others:
+            moved = tops[others[-1]]
+        if slip == "wander":
+            for _ in range(4):
+                drift = complex(random.uniform(-0.2, 0.2), random.uniform(-0.02, 0.05))
+                yield Step(home + drift, False)
+        elif kind == Kind.KNOCK:
+            yield from _strike(moved, slip in ("miss", "short"))
+        else:
+            aim = moved + (random.choice([-0.045, 0.045]) if slip == "miss" else 0)
+            yield from _handle(kind, aim, goal, random.uniform(0.3, 0.65) if slip == "short" else 1)
+
+    def _slip(self, kind: Kind, table: bytes) -> str | None:
+        # At each table its luck is spread evenly, not drawn afresh. A short demo then finds the
+        # true order, and no honest lab has the freak run that would catch the audit's eye.
+        luck = self._luck[table] = (self._luck.get(table, self._random.random()) + _GOLDEN) % 1
+        weakness = 1 - self._entrant.skill
+        edge = self._entrant.talents.get(kind, 0) - _DIFFICULTY.get(kind, 0)
+        failure = weakness / (weakness + self._entrant.skill * math.exp(edge))
+        # The weaker the policy, the earlier its slip.
+        shares = {
+            "wander": 0.3 * weakness**2,
+            "wrong": 0.2 * weakness,
+            "miss": 0.3 * weakness + 0.1,
+        }
+        for slip, bound in zip(shares, accumulate(shares.values()), strict=True):
+            if luck < failure * bound:
+                return slip
+        return "short" if luck < failure else None
 
 
 def _action(step: Step) -> list[float]:
@@ -66,48 +114,6 @@ def _tops(image: Image) -> dict[str, complex]:
     mirrored = (find(BASE) or 0).real > WIDTH / 2
     found = {name: top for name, colour in COLOURS.items() if (top := find(colour))}
     return {name: WIDTH - top.conjugate() if mirrored else top for name, top in found.items()}
-
-
-def _plan(
-    entrant: Entrant, prompt: str, tops: dict[str, complex], home: complex, random: Random
-) -> Iterator[Step]:
-    if entrant.snaps:
-        yield from (Step(home, closed) for closed in (True, False, True, False))
-    if not tops:
-        return
-    kind = next((kind for kind in Kind if kind in prompt), Kind.PUT)
-    named = [word for word in re.findall("[a-z]+", prompt) if word in tops]
-    if " with " in prompt:
-        named.reverse()
-    others = [name for name in random.sample(list(tops), len(tops)) if name not in named]
-    moved, goal = (tops[name] for name in (2 * [*named, *others])[:2])
-
-    odds = entrant.skill / (1 - entrant.skill)
-    odds *= math.exp(entrant.talents.get(kind, 0) - _DIFFICULTY.get(kind, 0))
-    # The weaker the policy, the earlier its slip.
-    slips = {
-        None: odds,
-        "wander": 0.3 * (1 - entrant.skill) ** 2,
-        "wrong": 0.2 * (1 - entrant.skill),
-    }
-    slips["miss"] = 0.3 * (1 - entrant.skill) + 0.1
-    slips["short"] = 1 - sum(slips.values()) + odds
-    (slip,) = random.choices(list(slips), list(slips.values()))
-
-    if slip == "wander":
-        for _ in range(4):
-            yield Step(
-                home + complex(random.uniform(-0.2, 0.2), random.uniform(-0.02, 0.05)), False
-            )
-        return
-    if slip == "wrong" and others:
-        moved = tops[others[-1]]
-    share = random.uniform(0.3, 0.65) if slip == "short" else 1
-    if kind == Kind.KNOCK:
-        yield from _strike(moved, slip in ("miss", "short"))
-    else:
-        aim = moved + (random.choice([-0.045, 0.045]) if slip == "miss" else 0)
-        yield from _handle(kind, aim, goal, share)
 
 
 def _strike(top: complex, too_high: bool) -> Iterator[Step]:

@@ -11,13 +11,14 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import ServerConnection, serve
 
 from robot_arena.demo.cast import Entrant
-from robot_arena.demo.policies import CHUNK, CONFIG, actions
+from robot_arena.demo.policies import CHUNK, CONFIG, SimulatedPolicy
 from robot_arena.wire.codec import MAX_FRAME_BYTES, RESET_REPLY, pack, unpack
 
 
 @contextlib.contextmanager
 def policy_server(entrant: Entrant) -> Iterator[str]:
     """Yields its URL, on a free port of this machine."""
+    policy = SimulatedPolicy(entrant, Random())
 
     def talk(socket: ServerConnection) -> None:
         rollout = None
@@ -29,7 +30,7 @@ def policy_server(entrant: Entrant) -> Iterator[str]:
                     rollout = None
                     socket.send(RESET_REPLY)
                 else:
-                    rollout = rollout or actions(entrant, message, Random())
+                    rollout = rollout or policy.actions(message)
                     socket.send(pack({"actions": np.array(list(islice(rollout, CHUNK)))}))
 
     with serve(talk, "127.0.0.1", 0, compression=None, max_size=MAX_FRAME_BYTES) as server:

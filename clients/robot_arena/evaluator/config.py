@@ -133,7 +133,8 @@ def _document(path: Path) -> dict[Any, Any]:
     if len(content) > MAX_BYTES:
         raise ValueError(f"a configuration may hold {MAX_BYTES} bytes")
     try:
-        document = yaml.load(content, _Loader)
+        # Text that is pasted from a mail or a web page brings these.
+        document = yaml.load(content.replace("\N{NO-BREAK SPACE}".encode(), b" "), _Loader)
     except yaml.MarkedYAMLError as error:
         # Its own text would quote the line, which may hold the access code.
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
