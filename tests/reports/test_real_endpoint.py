@@ -21,7 +21,7 @@ SETTINGS = {
 @pytest.mark.skipif(
     not os.environ.get("TEST_REAL_ENDPOINT"), reason="set TEST_REAL_ENDPOINT=1 and ARENA_LLM_*"
 )
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize("backend", ["embedded"])
 def test_a_label_and_a_report(open_runtime):
     rig = Rig(open_runtime(**SETTINGS, report_new_sessions=2, event_retry_seconds=0))
