@@ -1,0 +1,97 @@
+import json
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from robot_arena.cli.serve import Service
+from robot_arena.core.settings import Settings
+from tests.deploy.cluster import ApiServer, Etcd
+from tests.support import servers
+
+OVERLAYS = ("small", "production")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    servers.require(*Etcd.programs, *ApiServer.programs)
+    with Etcd() as etcd, ApiServer(etcd) as server:
+        yield server
+
+
+def build(folder):
+    servers.require("kubectl")
+    return list(yaml.safe_load_all(subprocess.check_output(["kubectl", "kustomize", folder])))
+
+
+def workloads(objects):
+    found = (item for item in objects if "template" in item.get("spec", ()))
+    return {item["metadata"]["name"]: item["spec"]["template"] for item in found}
+
+
+def create_pods(cluster, templates):
+    """The restricted level is enforced on pods, which no controller makes here."""
+    pods = []
+    for name, template in templates.items():
+        claims = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+        spec = template["spec"] | {"volumes": template["spec"].get("volumes", []) + claims}
+        pods.append({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+    arguments = ("create", "--dry-run=server", "-n", "robot-arena", "-f", "-")
+    return cluster.kubectl(*arguments, text=yaml.safe_dump_all(pods))
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_a_real_api_server_admits_the_overlay_and_its_pods(cluster, root, overlay):
+    folder = root / "k8s/overlays" / overlay
+    # The two overlays' Jobs differ, and a Job cannot be changed.
+    cluster.kubectl("delete", "jobs", "--all", "-n", "robot-arena")
+    applied = cluster.kubectl("apply", "--server-side", "-k", folder)
+    assert (applied.returncode, applied.stderr) == (0, "")
+    templates = workloads(build(folder))
+    assert create_pods(cluster, templates).stderr == ""
+    del templates["broker"]["spec"]["securityContext"]
+    assert "violates PodSecurity" in create_pods(cluster, templates).stderr
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_each_service_has_probes_limits_and_known_settings(root, env_file, overlay):
+    objects = build(root / "k8s/overlays" / overlay)
+    templates = workloads(objects)
+    (config,) = (item["data"] for item in objects if "ARENA_RELAY_URL" in item.get("data", ()))
+    settings = Settings(**{key.removeprefix("ARENA_").lower(): config[key] for key in config})
+    for name in Service:
+        (container,) = templates[name]["spec"]["containers"]
+        assert container["command"] == ["arena", "serve", name]
+        assert {"startupProbe", "livenessProbe"} <= container.keys()
+        assert container["resources"]["limits"].keys() == {"cpu", "memory"}
+        assert "ARENA_OPERATOR_TOKEN" not in json.dumps(container)
+    assert (
+        templates["relay"]["spec"]["terminationGracePeriodSeconds"] > settings.relay_drain_seconds
+    )
+
+    containers = [one for template in templates.values() for one in template["spec"]["containers"]]
+    sources = [entry.get("valueFrom") for one in containers for entry in one.get("env", ())]
+    keys = [source["secretKeyRef"] for source in sources if source]
+    made = {line.partition("=")[0] for line in env_file.read_text().splitlines()}
+    assert {key["key"] for key in keys if not key.get("optional")} <= made
+
+
+def test_the_components_build_and_plain_http_has_only_the_official_routes(cluster, root, tmp_path):
+    def near(path):
+        return os.path.relpath(root / "k8s" / path, tmp_path)
+
+    components = [near(path) for path in (root / "k8s/components").iterdir()]
+    own = {"resources": [near("overlays/production")], "components": components}
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(own))
+    objects = build(tmp_path)
+    scaled = {
+        item["spec"]["scaleTargetRef"]["name"] for item in objects if item["kind"] == "ScaledObject"
+    }
+    assert scaled == {"ingest", "ranking", "reports", "ledger"} <= workloads(objects).keys()
+    (plain,) = (item for item in objects if item["kind"] == "Ingress" and "tls" not in item["spec"])
+    assert [path["pathType"] for path in plain["spec"]["rules"][0]["http"]["paths"]] == [
+        "Exact"
+    ] * 5
+    applied = cluster.kubectl("apply", "--dry-run=server", "-f", "-", text=json.dumps(plain))
+    assert applied.stderr == ""
