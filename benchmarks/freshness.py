@@ -25,7 +25,7 @@ from tests.support.servers import Garage, Postgres, Redis
 from tests.support.stack import ARENA, environment, is_ready
 from tests.support.waiting import free_port, wait_for
 
-PATIENCE = 300
+PATIENCE = 900
 
 
 @contextmanager
@@ -90,8 +90,8 @@ def measure(stores: dict[str, Any], size: int, policies: int, verdicts: int) -> 
         wait_for(lambda: not operator.get("/transparency")["stale"], PATIENCE)
         audited = time.monotonic() - started
         return (
-            f"{size:8,} {statistics.median(waits):9.2f} {max(waits):10.2f} {refit:12.2f} {first:14.1f}"
-            f" {audited:14.1f} {peak_megabytes(worker):15.0f}"
+            f"{size:8,} {statistics.median(waits):9.2f} {max(waits):10.2f} {refit:12.2f}"
+            f" {first:14.1f} {audited:14.1f} {peak_megabytes(worker):15.0f}"
         )
 
 
