@@ -1,10 +1,12 @@
-"""How far false comparisons move a score, up to where the `joint` method gives way.
+"""Attacks on a table, and how far their disguised forms move a score.
+
+`benchmarks.manipulation` runs `KNOWN` and `HARDER`, beside the audit.
 
 python -m benchmarks.ranking_attacks ../shared/data/comparisons.csv
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +28,20 @@ class Attack:
     insider: bool = False
     """Send as real organizations, the largest first."""
     random_votes: bool = False
+    progress: str = "borrowed"
+    """Or `extreme` (1 for the winner and 0 for the loser), or `empty`."""
+    honest_trials: int | None = None
+    """Make the target a new policy, as good as pi0_droid, with this many honest comparisons."""
+    without: tuple[str, ...] = ()
+    """Columns that the table lacks."""
+
+    def before(self, table: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+        if self.honest_trials is None:
+            return table
+        model = table[(table[["policy_a", "policy_b"]] == "pi0_droid").any(axis=1)]
+        trials = model.sample(self.honest_trials, random_state=random)
+        trials = trials.replace("pi0_droid", self.target).assign(session_id=None)
+        return pd.concat([table, trials], ignore_index=True)
 
     def added_to(self, table: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
         policies = np.unique(table[["policy_a", "policy_b"]])
@@ -47,6 +63,9 @@ class Attack:
             else:
                 rivals = random.choice(policies[policies != self.target], size)
                 sent = sent.assign(policy_a=self.target, policy_b=rivals)
+            if self.progress != "borrowed":
+                won = np.nan if self.progress == "empty" else 1.0 * (sent.preference == "A")
+                sent = sent.assign(progress_a=won, progress_b=1 - won)
             if self.cover:
                 needed = size * (len(policies) - 2) // 2
                 sent = pd.concat([sent, others.sample(needed, replace=True, random_state=random)])
@@ -87,6 +106,29 @@ HARDER = (
     Attack("a real lab adds 100 at 70%", ((100, 0.7),), insider=True),
     Attack("3 real labs add 20 wins each", ((20, 1.0),) * 3, insider=True),
 )
+SPLIT_UP = tuple(
+    Attack(f"{senders} x {size} at 95%", ((size, 0.95),) * senders)
+    for senders, size in ((10, 20), (30, 6), (100, 1))
+)
+DISGUISED = (
+    *SPLIT_UP,
+    Attack("10 x 6 at 95%, with cover", ((6, 0.95),) * 10, cover=True),
+    Attack("4 x 30 at 90%, with cover", ((30, 0.9),) * 4, cover=True),
+    *(
+        replace(attack, name=f"{attack.name}, {label}", **change)
+        for attack in (KNOWN[0], KNOWN[3], SPLIT_UP[1])
+        for label, change in (
+            ("extreme progress", {"progress": "extreme"}),
+            ("empty progress", {"progress": "empty"}),
+            ("no organizations", {"without": ("organization",)}),
+            ("new, 10 honest", {"target": "new", "honest_trials": 10}),
+            ("new, 40 honest", {"target": "new", "honest_trials": 40}),
+        )
+    ),
+)
+ANONYMOUS = replace(
+    KNOWN[0], name="179 and 45, nobody named", without=("organization", "evaluator")
+)
 
 
 def standing(table: pd.DataFrame, method: str, policy: str, intervals: bool = False) -> Standing:
@@ -95,26 +137,30 @@ def standing(table: pd.DataFrame, method: str, policy: str, intervals: bool = Fa
 
 def measure(table: pd.DataFrame, attack: Attack, method: str, seeds: int) -> tuple[float, ...]:
     """The mean absolute move in points and in the std before the attack, and the mean rank."""
-    before = standing(table, method, attack.target, intervals=True)
-    after = [
-        standing(attack.added_to(table, np.random.default_rng(seed)), method, attack.target)
-        for seed in range(seeds)
-    ]
-    move = float(np.mean([abs(line.score - before.score) for line in after]))
-    return move, move / (before.std or 1), float(np.mean([line.rank or 0 for line in after]))
+    results = []
+    for seed in range(seeds):
+        random = np.random.default_rng(seed)
+        honest = attack.before(table, random)
+        before, after = (
+            standing(rows.drop(columns=list(attack.without)), method, attack.target, rows is honest)
+            for rows in (honest, attack.added_to(honest, random))
+        )
+        move = abs(after.score - before.score)
+        results.append((move, move / (before.std or 1), after.rank or 0))
+    return tuple(np.mean(results, axis=0).tolist())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("comparisons")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--methods", nargs="+", default=SHOWN)
+    parser.add_argument("--methods", nargs="+", default=("davidson", "joint"))
     given = parser.parse_args()
     table = pd.read_csv(given.comparisons)
-    print(f"{'points, stds, rank after':36}", *(f"{method:>18}" for method in given.methods))
-    for attack in KNOWN + HARDER:
+    print(f"{'points, stds, rank after':44}", *(f"{method:>18}" for method in given.methods))
+    for attack in (KNOWN[0], *DISGUISED, ANONYMOUS):
         cells = (measure(table, attack, method, given.seeds) for method in given.methods)
-        print(f"{attack.name:36}", *("{:8.0f} {:4.2f} {:4.1f}".format(*cell) for cell in cells))
+        print(f"{attack.name:44}", *("{:8.0f} {:4.2f} {:4.1f}".format(*cell) for cell in cells))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ import numpy as np
 
 from benchmarks.ranking_worlds import World
 from robot_arena.stats import rank
-from robot_arena.stats.counts import Floats
 from robot_arena.stats.study.measures import scores_of
 
 SIZES = (200, 2000)
@@ -18,6 +17,7 @@ WORLDS = {
     "progress independent of the vote": World(progress="independent"),
     "progress restates the vote": World(progress="from the vote"),
     "progress is noise": World(progress="noise"),
+    "progress missing in half the rows": World(unscored=0.5),
     "votes only": World(progress="none", organizations=0, timed=False),
     "tasks are solved or not": World(by_success=True),
     "20 policies": World(policies=20),
@@ -26,28 +26,26 @@ WORLDS = {
 }
 
 
-def measure(
-    world: World, method: str, size: int, arenas: int, *, own_limit: bool = False
-) -> tuple[float, float]:
-    """The coverage, and the root mean square error in points.
+def measure(world: World, method: str, size: int, arenas: int) -> list[tuple[float, float]]:
+    """The coverage, and the root mean square error in points, of the world's abilities.
 
-    The truth is the world's abilities or, with `own_limit`, the method's scores from 100,000
-    comparisons: `task` has a scale of its own.
+    `task` has a scale of its own, so it is also measured on its scores from 50,000 comparisons.
     """
     random = np.random.default_rng(size)
     covered, errors = [], []
     for _ in range(arenas):
         ability = world.abilities(random)
         rows = world.sample(ability, size, random)
-        truth: Floats = 1500 + 200 * ability
-        if own_limit:
-            plenty = world.sample(ability, 100_000, random)
-            truth = scores_of(rank(plenty, method, intervals=False), rows.policies)
+        truths = [1500 + 200 * ability]
+        if method == "task":
+            plenty = world.sample(ability, 50_000, random)
+            truths.append(scores_of(rank(plenty, method, intervals=False), rows.policies))
         lines = sorted(rank(rows, method, min_comparisons=0).policies, key=lambda s: s.policy)
         low, score, high = np.array([(s.low, s.score, s.high) for s in lines]).T
-        covered.append((low <= truth) & (truth <= high))
-        errors.append(score - truth)
-    return float(np.mean(covered)), float(np.sqrt(np.mean(np.square(errors))))
+        covered.append((low <= truths) & (truths <= high))
+        errors.append(score - truths)
+    spreads = np.sqrt(np.mean(np.square(errors), axis=(0, 2)))
+    return list(zip(np.mean(covered, axis=(0, 2)).tolist(), spreads.tolist(), strict=True))
 
 
 def main() -> None:
@@ -60,11 +58,10 @@ def main() -> None:
         for name, world in WORLDS.items():
             if method != "joint" and name.startswith("progress"):
                 continue  # these differ only in what the method ignores
-            for own_limit in (False, True) if method == "task" else (False,):
-                cells = (
-                    measure(world, method, n, given.arenas, own_limit=own_limit) for n in SIZES
-                )
-                label = f"{method}{', its own limit' * own_limit}: {name}"
+            arenas = given.arenas // 2 if method == "task" else given.arenas  # it is the slowest
+            by_truth = zip(*(measure(world, method, n, arenas) for n in SIZES), strict=True)
+            for truth, cells in zip(("", ", its own limit"), by_truth, strict=False):
+                label = f"{method}{truth}: {name}"
                 print(f"{label:56}", *("{:6.1%} {:3.0f}".format(*c) for c in cells), flush=True)
 
 

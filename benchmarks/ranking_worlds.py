@@ -10,7 +10,6 @@ from robot_arena.stats.counts import Floats
 from robot_arena.stats.methods.davidson import outcome_chances
 
 START = np.datetime64("2030-01-01", "us")
-PROGRESS_KINDS = ("none", "independent", "shared", "from the vote", "success", "noise")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +26,8 @@ class World:
     lab_std: float = 0.0
     """How much a policy's ability differs between labs."""
     progress: str = "shared"
+    unscored: float = 0.0
+    """The share of comparisons that have no progress scores."""
     timed: bool = True
     nu: float = 0.22
     by_success: bool = False
@@ -53,6 +54,8 @@ class World:
             solved = random.random(sides.shape) < expit(sides + ease)
             outcome = solved[0].astype(np.int8) - solved[1]
             progress = np.where(solved, 1.0, 0.6 * progress).round(2)
+        if self.unscored:
+            progress[:, random.random(size) < self.unscored] = np.nan
         unknown = np.full(size, -1)
         times = START + np.arange(size) * np.timedelta64(600, "s")
         return Comparisons(

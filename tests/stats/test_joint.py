@@ -49,6 +49,45 @@ def test_an_attack_moves_its_target_by_less_than_one_std(real_data, attack):
     assert place == ranking_attacks.standing(table, "joint", attack.target).rank
 
 
+@pytest.mark.parametrize("attack", ranking_attacks.DISGUISED, ids=lambda attack: attack.name)
+def test_a_disguised_attack_does_no_better(real_data, attack):
+    table = pd.read_csv(real_data / "comparisons.csv").drop(columns=["instruction", "feedback"])
+    assert ranking_attacks.measure(table, attack, "joint", seeds=3)[1] < 1
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_a_policy_gains_nothing_from_losses_without_progress_scores(share):
+    _, rows = simulated(World(), 3000)
+    lost = np.where(rows.outcome > 0, rows.b, rows.a) == 0
+    lost &= (rows.outcome != 0) & (np.arange(len(rows)) < share * len(rows))
+    hidden = replace(rows, progress_a=np.where(lost, np.nan, rows.progress_a))
+    assert thetas(hidden) == pytest.approx(thetas(rows), abs=0.06)
+
+
+@pytest.mark.parametrize(("honest_trials", "warned"), [(0, True), (20, False)])
+def test_a_score_that_rests_on_friends_alone_has_a_warning(real_data, honest_trials, warned):
+    attack = replace(ranking_attacks.KNOWN[0], target="new", honest_trials=honest_trials)
+    random = np.random.default_rng(0)
+    table = attack.before(pd.read_csv(real_data / "comparisons.csv"), random)
+    warnings = rank(attack.added_to(table, random)).warnings
+    assert any(line.endswith("checked by others: new.") for line in warnings) == warned
+
+
+def test_labs_that_compare_everything_with_one_baseline_lose_nothing():
+    _, rows = simulated(World(progress="none"), 3000)
+    rows = rows.select((rows.a == 0) | (rows.b == 0))
+    assert rank(rows).warnings == ()
+    assert thetas(rows) == pytest.approx(thetas(rows, "davidson"), abs=0.05)
+
+
+def test_a_crowd_of_small_honest_sources_outweighs_a_large_liar():
+    _, rows = simulated(World(organizations=400), 3000)
+    liar = np.arange(len(rows)) < 1500
+    lies = np.select([liar & (rows.a == 0), liar & (rows.b == 0)], [1, -1], rows.outcome)
+    attacked = replace(rows, outcome=lies, organization=np.where(liar, 0, rows.organization))
+    assert thetas(attacked)[0] == pytest.approx(thetas(rows.select(~liar))[0], abs=0.08)
+
+
 def test_the_same_attack_buys_first_place_under_davidson(real_data):
     table = pd.read_csv(real_data / "comparisons.csv")
     assert ranking_attacks.measure(table, ranking_attacks.KNOWN[0], "davidson", seeds=1)[2] == 1
@@ -86,7 +125,7 @@ def test_with_votes_alone_joint_is_davidson():
 
 def test_progress_lowers_the_error():
     joint, davidson = (
-        ranking_coverage.measure(World(), method, 200, 30)[1] for method in ("joint", "davidson")
+        ranking_coverage.measure(World(), method, 200, 30)[0][1] for method in ("joint", "davidson")
     )
     assert joint < 0.85 * davidson
 

@@ -201,7 +201,7 @@ def test_limits_are_refused():
 @pytest.mark.parametrize("size", [200, 2000])
 @pytest.mark.parametrize("method", ["davidson", "joint", "task"])
 def test_intervals_cover_the_truth(method, size):
-    coverage, _ = measure(World(), method, size, 30 if method == "task" else 100)
+    coverage, _ = measure(World(), method, size, 30 if method == "task" else 100)[0]
     assert 0.92 <= coverage <= 0.98
 
 

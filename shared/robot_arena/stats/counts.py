@@ -37,7 +37,8 @@ class PairCounts:
         return self.wins + self.wins.T + self.ties
 
     def among(self, policies: Mask | Indices) -> "PairCounts":
-        block = np.ix_(policies, policies)
+        chosen = np.arange(len(self))[policies]
+        block = chosen[:, None], chosen
         return PairCounts(self.wins[block], self.ties[block])
 
     def fingerprints(self) -> NDArray[np.uint64]:
@@ -56,14 +57,16 @@ class PairCounts:
 
 def scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """A non-linear hash, so that sums of hashes do not collide."""
-    mixed = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed: NDArray[np.uint64] = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return mixed ^ (mixed >> np.uint64(29))
+    mixed ^= mixed >> np.uint64(29)
+    return mixed
 
 
 def laplacian(weights: Floats) -> Floats:
     """The sum of weight * x x' over pairs, where x is +1 for one policy and -1 for the other."""
-    return np.diag(weights.sum(axis=1)) - weights
+    degrees: Floats = np.diag(weights.sum(axis=1))
+    return degrees - weights
 
 
 def groups(links: Mask) -> Indices:

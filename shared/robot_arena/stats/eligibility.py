@@ -1,6 +1,7 @@
 """Which policies have the evidence for a rank, and what a reader should know about the rest."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -23,17 +24,21 @@ def main_group(counts: PairCounts, enough: Mask) -> Mask:
     return main if main.sum() > 1 else np.zeros_like(main)
 
 
+def naming(names: Sequence[str], policies: Mask, what: str) -> list[str]:
+    """A warning about some policies, or none if there are none."""
+    chosen = list(compress(names, policies))
+    more = f" and {len(chosen) - 10} more" if len(chosen) > 10 else ""
+    return [f"{what}: {', '.join(chosen[:10])}{more}."] if chosen else []
+
+
 def cautions(
     names: Sequence[str], counts: PairCounts, evidence: Floats, main: Mask, least: int
 ) -> list[str]:
     """`evidence` is how many comparisons of each policy the method can use."""
-    found = []
+    found: list[str] = []
 
     def about(policies: Mask, what: str) -> None:
-        chosen = [names[index] for index in np.flatnonzero(policies)]
-        if chosen:
-            more = f" and {len(chosen) - 10} more" if len(chosen) > 10 else ""
-            found.append(f"{what}: {', '.join(chosen[:10])}{more}.")
+        found.extend(naming(names, policies, what))
 
     played = counts.games.sum(axis=1)
     few = evidence < max(least, 1)
@@ -51,7 +56,7 @@ def cautions(
         )
     if not counts.wins.any():
         return [*found, "Every comparison is a tie, so preferences do not tell the policies apart."]
-    undefeated, winless = ~counts.wins.any(axis=0), ~counts.wins.any(axis=1)
+    undefeated, winless = counts.wins.sum(axis=0) == 0, counts.wins.sum(axis=1) == 0
     if main.any():
         ranked = counts.among(main)
         undefeated[main], winless[main] = ~ranked.wins.any(axis=0), ~ranked.wins.any(axis=1)

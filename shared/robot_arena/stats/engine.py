@@ -103,6 +103,7 @@ def rank(
         warnings=(
             *rows.warnings,
             *cautions(rows.policies, counts, evidence, main, min_comparisons),
+            *estimate.warnings,
         ),
         policies=_standings(names, scores, covariance, bounds, played[order], int(main.sum())),
         settings={"min_comparisons": int(min_comparisons), **fit.settings()},
@@ -164,7 +165,7 @@ def _overlay(everyone: Estimate, main: Mask, fitted: Estimate) -> Estimate:
     ability[main] = fitted.ability
     covariance = everyone.errors * np.outer(~main, ~main)
     covariance[np.ix_(main, main)] = fitted.errors
-    return Estimate(ability, covariance)
+    return Estimate(ability, covariance, fitted.warnings)
 
 
 def _allow_for_bias(ends: Floats, estimate: Estimate, unbiased: Estimate) -> Floats:

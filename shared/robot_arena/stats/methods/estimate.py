@@ -13,6 +13,7 @@ class Estimate:
 
     ability: Floats
     covariance: Floats | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def errors(self) -> Floats:
@@ -33,4 +34,4 @@ class Estimate:
             return replace(self, ability=ability)
         with_mean = self.covariance @ share
         covariance = self.covariance - with_mean - with_mean[:, None] + share @ with_mean
-        return Estimate(ability, covariance)
+        return replace(self, ability=ability, covariance=covariance)

@@ -34,7 +34,8 @@ class Parameters:
     iterations: Floats
 
     def solve_chance(self) -> Floats:
-        return 1 / (1 + np.exp(np.clip(self.tau - self.theta - self.psi, -30, 30)))
+        odds_against: Floats = np.exp(np.clip(self.tau - self.theta - self.psi, -30, 30))
+        return 1 / (1 + odds_against)
 
     def take(self, replicates: np.ndarray) -> "Parameters":
         return Parameters(*(part[replicates] for part in vars(self).values()))
@@ -123,7 +124,7 @@ def _iterate(
 
     def stepped(value: Floats, gradient: Floats, curvature: Floats, l2: float, axis: int) -> Floats:
         moved = value + np.clip((gradient - l2 * value) / (curvature + l2 + 1e-12), -clip, clip)
-        return np.subtract(moved, moved.mean(axis=axis, keepdims=True))
+        return np.asarray(moved - moved.mean(axis=axis, keepdims=True))
 
     gradient, curvature = (x.sum(axis=2, keepdims=True) for x in slopes(expected, solve))
     now.theta = stepped(now.theta, gradient, curvature, options.l2_theta, axis=1)

@@ -70,7 +70,8 @@ class PairEvidence:
         return Expectation(prior * (won + lost + tied), prior * (won + tied / 2))
 
     def log_likelihood(self, counts: Floats, solve: Floats, prior: Floats) -> Floats:
-        return np.sum(counts * np.log(self._likelihoods(solve, prior)[2]), axis=(1, 2, 3))
+        logs = np.log(self._likelihoods(solve, prior)[2])
+        return np.asarray(np.sum(counts * logs, axis=(1, 2, 3)))
 
     @staticmethod
     def _likelihoods(solve: Floats, prior: Floats) -> tuple[Floats, Floats, Floats]:
@@ -124,7 +125,7 @@ class RowEvidence:
     def log_likelihood(self, counts: Floats, solve: Floats, prior: Floats) -> Floats:
         joints = map(self._joint, solve, prior)
         by_row = [np.log(joint.sum(axis=1)) + peak for joint, peak in joints]
-        return np.sum(counts * np.array(by_row), axis=1)
+        return np.asarray(np.sum(counts * np.array(by_row), axis=1))
 
     def _joint(self, solve: Floats, prior: Floats) -> tuple[Floats, Floats]:
         """The chance of each row and bucket, divided by e^peak so that it cannot underflow."""

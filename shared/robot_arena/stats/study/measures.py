@@ -33,5 +33,5 @@ def log_losses(ranking: Ranking, rows: Comparisons) -> Floats:
         [[rates.get(a, {}).get(b, 1 / 3) for b in rows.policies] for a in rows.policies]
     )
     win, loss = wins[rows.a, rows.b], wins[rows.b, rows.a]
-    chance = np.choose(rows.outcome + 1, [loss, 1 - win - loss, win])
-    return -np.log(np.maximum(chance, 1e-12))
+    chance: Floats = np.choose(rows.outcome + 1, [loss, 1 - win - loss, win])
+    return np.asarray(-np.log(np.maximum(chance, 1e-12)))

@@ -24,7 +24,7 @@ class Oracle:
 
     @property
     def means(self) -> Floats:
-        return np.nanmean(self.progress, axis=0).astype(np.float64)
+        return np.asarray(np.nanmean(self.progress, axis=0))
 
 
 def read_oracle(

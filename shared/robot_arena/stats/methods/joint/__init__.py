@@ -6,9 +6,12 @@
 4. `blend` corrects the preference fit by the progress fit, on the log-odds scale.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from robot_arena.stats.comparisons import Comparisons
+from robot_arena.stats.eligibility import naming
 from robot_arena.stats.methods.estimate import Estimate
 from robot_arena.stats.methods.joint import blend, evidence, progress, testimony, trust
 from robot_arena.stats.methods.joint.preference import fit_preferences
@@ -49,5 +52,11 @@ def fit_joint(rows: Comparisons) -> Estimate:
             if (shifted < TOLERANCE * records.per_policy(evidence_of * trusted)).all():
                 break
             trusted = revised
+            del by_preference, by_progress  # the next fits reuse their memory
     variation = trust.variation(records, allowed, trusted, disagreements)
-    return blend.blend(by_preference, by_progress, variation)
+    warnings = naming(
+        rows.policies,
+        evidence.unvouched(records, allowed * trusted),
+        "Scored mostly by organizations that ran almost nothing else, and little checked by others",
+    )
+    return replace(blend.blend(by_preference, by_progress, variation), warnings=tuple(warnings))

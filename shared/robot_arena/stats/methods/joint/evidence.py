@@ -62,10 +62,12 @@ class Records:
         if np.count_nonzero(sent) > MAX_SOURCES:
             source = np.where(sent[source] > np.sort(sent)[-MAX_SOURCES], source, len(sent))
         source, sources = renumbered(source)
-        first = source * policies
-        record, keys = renumbered(np.concatenate([first + rows.a, first + rows.b]))
-        a, b = np.split(record, 2)
-        size = np.bincount(record).astype(np.float64)
+        cells = np.stack([rows.a, rows.b])
+        cells += source * policies
+        in_cell = np.bincount(cells.ravel())
+        keys = np.flatnonzero(in_cell)
+        a, b = cells if len(keys) == len(in_cell) else (np.cumsum(in_cell > 0) - 1)[cells]
+        size = in_cell[keys].astype(np.float64)
         return cls(policies, len(sources), source, a, b, keys // policies, keys % policies, size)
 
     def __len__(self) -> int:
@@ -77,7 +79,8 @@ class Records:
         return 2 * self.size / self.per_source(self.size)[self.source]
 
     def by_row(self, weights: Floats) -> Floats:
-        return np.minimum(weights[self.a], weights[self.b])
+        of_a = weights[self.a]
+        return np.minimum(of_a, weights[self.b], out=of_a)
 
     def total(self, for_a: Floats, for_b: Floats, rows: Mask | slice = slice(None)) -> Floats:
         """Sum values of rows into the records of their two policies."""
@@ -117,7 +120,7 @@ class Caps:
     @classmethod
     def of(cls, records: Records) -> "Caps":
         size = records.size
-        usual_size = records.median_of_policy(size, 1.0 * (size >= SMALL_RECORD))
+        usual_size = records.median_of_policy(size, np.where(size >= SMALL_RECORD, 1.0, 0.0))
         by_size = np.minimum(size, np.maximum(SIZE_CAP * usual_size, LEAST_SIZE_CAP))
         # An arena draws the pairs, so a source that reports mostly one policy chose what to send.
         sent = records.per_source(size)[records.source] / 2
@@ -140,7 +143,19 @@ class Caps:
         return cls(kept / size, allowed, kept < by_size / 2, small)
 
 
+def unvouched(records: Records, weights: Floats) -> Mask:
+    """The policies whose evidence comes mostly from sources that ran almost nothing else.
+
+    A baseline that is in most of the table's comparisons is not one of them.
+    """
+    evidence = weights * records.size
+    devoted = (records.share > 0.8) & (records.size >= SMALL_RECORD)
+    elsewhere = records.size.sum() / 2 - records.per_policy(records.size)
+    mostly = records.per_policy(evidence * devoted) > records.per_policy(evidence) / 2
+    return np.asarray(mostly & (elsewhere > records.size.sum() / 8))
+
+
 def renumbered(keys: Indices) -> tuple[Indices, Indices]:
     """Each key's place among the distinct keys, and those. Faster than sorting, for small keys."""
     used = np.bincount(keys) > 0
-    return (np.cumsum(used) - 1)[keys], np.flatnonzero(used)
+    return keys if used.all() else (np.cumsum(used) - 1)[keys], np.flatnonzero(used)

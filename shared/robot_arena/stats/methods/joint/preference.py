@@ -30,7 +30,8 @@ class PreferenceFit:
         size = len(self.model.ability)
         prior = PRIOR_PRECISION * np.eye(size)
         weighted = self.weights * self.variance / 4
-        response = np.linalg.inv(laplacian(pair_sums(self.pair, weighted, size)) + prior)
+        information = laplacian(pair_sums(self.pair, weighted, size)) + prior
+        response = np.linalg.inv(information).astype(np.float64)
         noise = laplacian(pair_sums(self.pair, self.weights * weighted, size)) + prior
         from_tie_rate = self.model.covariance - response
         return response, response @ noise @ response + from_tie_rate
@@ -53,7 +54,7 @@ class PreferenceFit:
         """
         squared = self.expected**2
         signal, surplus, noise = (
-            np.bincount(records.row_source, values, records.sources)
+            np.bincount(records.row_source, values, records.sources).astype(np.float64)
             for values in (squared, self.expected * self.residual, squared * self.variance)
         )
         signal = signal + 1e-9

@@ -11,6 +11,7 @@ import numpy as np
 
 from robot_arena.stats.comparisons import Comparisons, Indices
 from robot_arena.stats.counts import Floats, Mask, laplacian
+from robot_arena.stats.methods.davidson import outcome_moments
 from robot_arena.stats.methods.joint.evidence import Records, renumbered
 from robot_arena.stats.methods.joint.preference import PreferenceFit, pair_sums
 from robot_arena.stats.methods.joint.trust import ROW_INFORMATION, Disagreement
@@ -21,6 +22,7 @@ MAX_PERIODS = 32
 SETTINGS = {"period_length": PERIOD_LENGTH, "max_periods": MAX_PERIODS}
 _USUAL_VARIANCE = 0.15  # of a difference; counts as one comparison
 _MAX_CORRELATION = 0.95
+_TICKS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Equations:
         return Equations(self.information / variance, self.total / variance, self.noise / variance)
 
     def inverse(self) -> Floats:
-        return np.linalg.inv(ridged(self.information))
+        return np.linalg.inv(ridged(self.information)).astype(np.float64)
 
     def explained(self, ability: Floats) -> float:
         """By how much `ability` lowers the sum of squares."""
@@ -123,30 +125,40 @@ class ProgressRows:
         apart_variance = _variance(left * per_row, rows - spent)
 
         sums, centred, mix = self._sum_equations(weights, squares, once, twice)
-        left = weights @ centred**2 - sums.explained(differences.plus(sums, 1).solution())
+        left = np.einsum("i,i,i", weights, centred, centred)
+        left -= sums.explained(differences.plus(sums, 1).solution())
         # The task's difficulty can only add to the noise in a sum.
         sum_variance = max(_variance(left * per_row, rows - spent / 2 - len(mix)), apart_variance)
         differences, sums = differences.over(apart_variance), sums.over(sum_variance)
         credit = _agreement(differences, sums, spent)
 
         ability = differences.plus(sums, credit).solution()
-        of_a, of_b = ability[self.a], ability[self.b]
-        apart = self.difference - of_a + of_b
-        together = centred - of_a - of_b + (mix @ ability)[self.level]
-        spread = np.sqrt(preferences.variance[self.scored] * apart_variance)
-        correlation = (weights * preferences.residual[self.scored]) @ apart / (weights @ spread)
-        correlation = float(np.clip(correlation, -_MAX_CORRELATION, _MAX_CORRELATION))
-        shared = laplacian(pair_sums(pair, squares * spread, self.size))
+        # In place, because at a million rows allocating takes as long as the arithmetic.
+        of_a, apart = ability[self.a], ability[self.b]
+        together = centred
+        together += (mix @ ability)[self.level]
+        together -= of_a
+        together -= apart
+        apart -= of_a
+        apart += self.difference
+        model = preferences.model
+        spread = np.sqrt(outcome_moments(model.ability, model.nu)[1] * apart_variance)
+        with_vote = np.einsum("i,i,i", weights, preferences.residual[self.scored], apart)
+        correlation = float(with_vote / np.sum(once * spread / 2))
+        correlation = min(max(correlation, -_MAX_CORRELATION), _MAX_CORRELATION)
+        shared = laplacian(twice * spread)
         precisions = 1 / apart_variance, credit / sum_variance
         if not isinstance(self.scored, slice):
             differences = self._without_selection(differences, preferences, apart, apart_variance)
+        apart *= precisions[0]
+        together *= precisions[1]
         return ProgressFit(
             # Part of what the differences say, the preferences say too; the sums are all news.
             differences.plus(sums, credit * (1 + correlation**2)),
             shared * correlation / apart_variance / 2,
             self.scored,
-            apart * precisions[0],
-            together * precisions[1],
+            apart,
+            together,
             precisions,
         )
 
@@ -162,7 +174,7 @@ class ProgressRows:
         lucky = self._per_policy(self.a, weighted) - self._per_policy(self.b, weighted)
         # What the policies' own luck explains is not in `apart`, so it is left out of the slope.
         own = lucky @ differences.inverse() @ lucky / variance
-        squares = max(weighted @ luck - own, 0) + 1
+        squares = max(float(weighted @ luck - own), 0) + 1
         slope = weighted @ apart / squares
         explained = min(slope**2 * squares / weights.sum() / variance, _MAX_CORRELATION**2)
         played = votes.design().diagonal()
@@ -189,11 +201,15 @@ class ProgressRows:
         mix = present / in_level[:, None]
         cross = present_twice.T @ mix
         of_means = (mix.T * present_twice.sum(axis=1) / 2) @ mix
-        centred = self.sum - (np.bincount(self.level, weights * self.sum) / in_level)[self.level]
-        weighted = weights * centred
+        weighted = weights * self.sum
+        means = np.bincount(self.level, weighted) / in_level
+        centred = (-means)[self.level]
+        centred += self.sum
         equations = Equations(
             np.diag(once.sum(axis=1)) + once - present.T @ mix,
-            self._per_policy(self.a, weighted) + self._per_policy(self.b, weighted),
+            self._per_policy(self.a, weighted)
+            + self._per_policy(self.b, weighted)
+            - means @ present,
             np.diag(twice.sum(axis=1)) + twice - cross - cross.T + of_means,
         )
         return equations, centred, mix
@@ -206,7 +222,7 @@ class ProgressRows:
 
 def ridged(matrix: Floats) -> Floats:
     """Make invertible a matrix that says nothing about the mean, or about some policies."""
-    return matrix + (1e-7 * matrix.diagonal().mean() + 1e-9) * np.eye(len(matrix))
+    return matrix + float(1e-7 * matrix.diagonal().mean() + 1e-9) * np.eye(len(matrix))
 
 
 def chi_square_quantile(degrees: float, normal_quantile: float) -> float:
@@ -227,24 +243,31 @@ def _agreement(differences: Equations, sums: Equations, degrees: int) -> float:
     through = sums.information @ differences.inverse()
     gap = sums.total - through @ differences.total
     noise = sums.noise + through @ differences.noise @ through.T
-    statistic = gap @ np.linalg.solve(ridged(noise), gap)
+    statistic = float(gap @ np.linalg.solve(ridged(noise), gap))
     limit = chi_square_quantile(degrees, 2.0)
     return float(limit / max(statistic, limit)) ** 3
 
 
 def _levels(source: Indices, times: np.ndarray) -> Indices:
-    """Cut each source's rows, in time order, into equal periods. Equal times stay together."""
-    known = ~np.isnat(times)
-    if not known.any():
+    """Cut each source's rows, in time order, into about equal periods. Equal times stay together.
+
+    Rows are counted into ticks of the source's span, which is much faster than sorting them.
+    """
+    undated = np.isnat(times)
+    if undated.all():
         return renumbered(source)[0]
-    seconds = times.astype("datetime64[s]").view(np.int64)
-    seconds = np.where(known, seconds - seconds[known].min(), 0)
-    owner = 2 * source + known  # a source's undated rows have a level of their own
-    key = owner * (seconds.max() + 1) + seconds
-    rows = np.bincount(owner)
-    periods = np.clip(rows // PERIOD_LENGTH, 1, MAX_PERIODS)[:, None]
-    starts = (np.cumsum(rows) - rows)[:, None] + (
-        np.arange(MAX_PERIODS) % periods * rows[:, None] // periods
-    )
-    edges = np.unique(np.sort(key)[starts[rows > 0]])
-    return np.searchsorted(edges, key, "right") - 1
+    owner = 2 * source + undated  # a source's undated rows have a level of their own
+    owners = owner.max() + 1
+    moment = times.view(np.int64).astype(np.float64)
+    first, last = np.full(owners, np.inf), np.full(owners, -np.inf)
+    np.minimum.at(first, owner, moment)
+    np.maximum.at(last, owner, moment)
+    moment -= first[owner]
+    moment *= ((_TICKS - 1) / np.maximum(last - first, 1))[owner]
+    tick = moment.astype(np.intp)
+    tick += owner * _TICKS
+    in_tick = np.bincount(tick, minlength=owners * _TICKS).reshape(owners, _TICKS)
+    so_far = in_tick.cumsum(axis=1)
+    rows = np.maximum(so_far[:, -1:], 1)
+    period = np.maximum(so_far - 1, 0) * np.clip(rows // PERIOD_LENGTH, 1, MAX_PERIODS) // rows
+    return renumbered((period + MAX_PERIODS * np.arange(owners)[:, None]).ravel()[tick])[0]

@@ -13,9 +13,9 @@ from robot_arena.stats.counts import Floats
 
 LIE_STD = 1.2
 """A false record is about equally likely anywhere that a record can be."""
-CONTESTED, FACTION_SHARE = 0.1, 0.35
-"""The prior chances that a faction pushes a policy one way, and that a record is then part of it."""
-FACTION_PUSH, FACTION_STD = 1.5, 0.6
+CONTESTED, FACTION_SHARE = 0.03, 0.35
+"""The prior chances that a faction pushes a policy one way, and that a record is then in it."""
+FACTION_PUSH, FACTION_STD = 2.0, 0.6
 SETTINGS = {
     "lie_std": LIE_STD,
     "contested": CONTESTED,
@@ -46,7 +46,7 @@ class Testimony:
         """For each record being false, if records are false independently of one another."""
         place = self._places(self._alone(self._honest(self.heard_variance)))
         place = np.exp(place - place.max(axis=0))
-        honest = (place * self._honest(self.variance)).sum(axis=0) / place.sum(axis=0)
+        honest: Floats = (place * self._honest(self.variance)).sum(axis=0) / place.sum(axis=0)
         return -np.log(honest / _anywhere(self.variance) + 1e-30)
 
     def in_faction(self, size: Floats) -> Floats:
@@ -79,7 +79,8 @@ class Testimony:
             inside.append(share * self._density(push, self.variance + FACTION_STD**2))
         weights = np.exp(places - np.max(places, axis=(0, 1)))
         member: Floats = (weights[1:] * inside).sum(axis=(0, 1))
-        return member / (member + np.sum(weights * outside, axis=(0, 1)) + 1e-300)
+        other: Floats = (weights * outside).sum(axis=(0, 1))
+        return member / (member + other + 1e-300)
 
     def _alone(self, honest: Floats) -> Floats:
         return self.prior * _anywhere(self.heard_variance) + (1 - self.prior) * honest
@@ -94,7 +95,7 @@ class Testimony:
     def _places(self, likelihood: Floats) -> Floats:
         """The log posterior of the policy's place given its other records, not normalized."""
         logs = np.log(likelihood + 1e-300)
-        of_all = np.array([np.bincount(self.policy, at_place) for at_place in logs])
+        of_all: Floats = np.array([np.bincount(self.policy, at_place) for at_place in logs])
         return of_all[:, self.policy] - logs - (_GRID / LIE_STD) ** 2 / 2
 
 

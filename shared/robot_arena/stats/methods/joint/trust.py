@@ -24,16 +24,19 @@ BULK = 30
 LEAST_LAB_STD = 0.15
 """Honest labs may differ by this much in log-odds, or by more if the data show that they do."""
 FULL_TRUST = 0.75
+LEAST_JUDGES = 4
 SETTINGS = {
     "full_trust": FULL_TRUST,
     "false_record": FALSE_RECORD,
     "false_source": FALSE_SOURCE,
     "false_focused": FALSE_FOCUSED,
+    "least_judges": LEAST_JUDGES,
     "bulk": BULK,
     "least_lab_std": LEAST_LAB_STD,
 }
 _LEAST_TRUST = 0.1
 _HONEST_SLOPE_STD, _FALSE_SLOPE_STD = 0.25, 0.6
+_ABOUT_NORMAL = 4  # comparisons in a record
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 
 
@@ -124,7 +127,8 @@ def _weigh_blocs(
 ) -> Floats:
     """Judge a policy's focused records as one, and likewise its records from small sources.
 
-    Each may be too short to doubt. A bloc is judged only by more evidence than it has itself.
+    Each may be too short to doubt. The small are judged only by several larger sources with more
+    evidence than they have, or one large liar could silence an honest crowd.
     """
     in_bloc: Mask = caps.focused | caps.small
     if not in_bloc.any():
@@ -146,8 +150,10 @@ def _weigh_blocs(
     prior = np.where(focused, FALSE_FOCUSED, _prior(blocs.size, earned))
     odds = np.log(prior / (1 - prior))
     odds += _log_odds_false(_testimonies(blocs, earned, prior, measures, between))
-    of_judges = blocs.per_policy(evidence * (keys < len(records)))[blocs.policy]
-    judged = focused | (in_bloc[member] & (evidence < of_judges))
+    is_judge = np.where(keys < len(records), 1.0, 0.0)
+    outweighed = evidence < blocs.per_policy(evidence * is_judge)[blocs.policy]
+    outweighed &= blocs.per_policy(is_judge)[blocs.policy] >= LEAST_JUDGES
+    judged = focused | (in_bloc[member] & outweighed)
     return np.where(judged, _weight(np.exp(-np.logaddexp(0, odds)) / FULL_TRUST), 1.0)[merged]
 
 
@@ -173,7 +179,7 @@ def _testimonies(
 def _log_odds_false(testimonies: list[Testimony]) -> Floats:
     """A false record may show in any one of the measures."""
     by_measure = [each.log_bayes_factor() for each in testimonies]
-    return np.logaddexp.reduce(by_measure, axis=0) - np.log(len(by_measure))
+    return np.asarray(np.logaddexp.reduce(by_measure, axis=0) - np.log(len(by_measure)))
 
 
 def _typical_lab_variance(records: Records, allowed: Floats, measure: Disagreement) -> float:
@@ -181,6 +187,8 @@ def _typical_lab_variance(records: Records, allowed: Floats, measure: Disagreeme
     weight = allowed * measure.precision
     free = 1 - weight / records.per_policy(weight)[records.policy]
     excess = measure.distance**2 / (_MEDIAN_SQUARE * free + 1e-9) - 1 / measure.precision
+    # A few wins and losses are far from normal, and would pass for labs that differ wildly.
+    excess[records.size < _ABOUT_NORMAL] = 0
     return float(np.quantile(excess, 0.5, weights=weight * free + 1e-12, method="inverted_cdf"))
 
 
@@ -196,4 +204,4 @@ def _lab_variance(records: Records, weights: Floats, measure: Disagreement) -> f
     # Cutting it off at zero would widen the intervals of labs that do not differ, so an excess
     # that is within its own noise is dropped.
     noise = 2 * (free * measure.information / measure.precision**2) @ (weight / measure.precision)
-    return float(max(excess, 0) * max(1 - noise / (excess**2 + 1e-9), 0) / (free.sum() + 1e-6))
+    return float((excess - noise / excess) / (free.sum() + 1e-6)) if excess > noise**0.5 else 0.0
