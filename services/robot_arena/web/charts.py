@@ -4,10 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
-from robot_arena.wire.api.boards import PastBoard, PastStanding, Standing
+from robot_arena.wire.api.boards import History, PastBoard, PastStanding, Standing
 
-_MOST_TICKS = 5
+_MOST_TICKS = 7
 _MARGIN = 0.06
 
 
@@ -30,7 +31,9 @@ class Scale:
         least = max((self.high - self.low) / _MOST_TICKS, 1)
         unit: int = 10 ** math.floor(math.log10(least))
         step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
-        return list(range(math.ceil(self.low / step) * step, math.floor(self.high) + 1, step))
+        every = range(math.ceil(self.low / step) * step, math.ceil(self.high), step)
+        # A label at the very edge would be cut off.
+        return [tick for tick in every if 4 < self.at(tick) < 96]
 
 
 def interval_scale(lines: Sequence[Standing]) -> Scale:
@@ -56,19 +59,38 @@ class Course:
     band: str
 
 
+def anchored(history: History) -> list[PastBoard]:
+    """Past boards, shifted so that today's ranked policies average what they do today.
+
+    A board is centred on the policies ranked at its time. Left so, every line would jump whenever
+    one more policy qualified.
+    """
+    today = {line.policy: line.score for line in _leading(history.points[-1])}
+    shifted = []
+    for point in history.points:
+        gaps = [today[line.policy] - line.score for line in point.policies if line.policy in today]
+        by = fmean(gaps) if gaps and history.method != "progress" else 0
+        lines = [
+            line.model_copy(
+                update={end: getattr(line, end) + by for end in ("score", "low", "high")}
+            )
+            for line in point.policies
+        ]
+        shifted.append(point.model_copy(update={"policies": lines}))
+    return shifted
+
+
 def courses(points: Sequence[PastBoard]) -> tuple[Scale, list[Course]]:
-    """In the order of the last board, on one scale."""
+    """In the order of the last board, on one scale. The points are at two or more times."""
     start, end = points[0].at, points[-1].at
     seen: defaultdict[str, list[tuple[float, PastStanding]]] = defaultdict(list)
     for point in points:
-        x = round(100 * ((point.at - start) / (end - start)), 2) if end > start else 100
         for line in point.policies:
-            seen[line.policy].append((x, line))
-    # Early scores rest on a handful of sessions, and would flatten all the rest.
-    settled = [line for point in points for line in point.policies if line.rank]
-    latest = [line for line in points[-1].policies if line.rank or not settled]
-    ends = [value for line in latest for value in (line.low, line.high)]
-    scale = Scale.around([line.score for line in settled] + ends)
+            seen[line.policy].append((round(100 * ((point.at - start) / (end - start)), 2), line))
+    # Early intervals rest on a handful of sessions, and would flatten all the rest.
+    leading = _leading(points[-1])
+    scores = [line.score for last in leading for _, line in seen[last.policy]]
+    scale = Scale.around(scores + [value for line in leading for value in (line.low, line.high)])
 
     def trace(policy: str, field: str) -> list[str]:
         # A lone point is drawn as a line of no length, which shows as a dot.
@@ -84,3 +106,7 @@ def courses(points: Sequence[PastBoard]) -> tuple[Scale, list[Course]]:
         )
         for line in points[-1].policies
     ]
+
+
+def _leading(point: PastBoard) -> list[PastStanding]:
+    return [line for line in point.policies if line.rank] or point.policies

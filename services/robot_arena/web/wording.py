@@ -4,15 +4,24 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from markupsafe import Markup
+
 NONE = "\N{EN DASH}"
 
 METHODS = {
-    "joint": ("Joint", "Preference and progress together, with a limit on any one lab's pull."),
+    "joint": ("Joint", "Preference and progress, limiting any one lab's pull."),
     "task": ("Task-aware", "The RoboArena paper's model, which allows for easy and hard tasks."),
     "davidson": ("Davidson", "Bradley-Terry with ties, from preferences alone."),
     "bt": ("Bradley-Terry", "From preferences alone, a tie counting half."),
     "elo": ("Elo", "One pass over the preferences in time order."),
     "progress": ("Mean progress", "How far each policy got, from 0 to 100, whatever the task."),
+}
+
+STANDINGS = {
+    "better": ("▲ better", "good"),
+    "worse": ("▼ worse", "bad"),
+    "equal": ("equal", ""),
+    "unclear": ("unclear", "quiet"),
 }
 
 UNCOUNTED = {
@@ -70,7 +79,7 @@ def score(value: float | None, method: str) -> str:
 
 
 def percent(share: float | None) -> str:
-    return NONE if share is None else f"{share:.0%}"
+    return NONE if share is None else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def chance(share: float) -> str:
@@ -103,7 +112,12 @@ def words(code: str) -> str:
     return code.replace("-", " ").replace("_", " ").capitalize()
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each
-    for each in (number, signed, score, percent, chance, counted, day, time, sentence, words)
-}
+def breakable(name: str) -> Markup:
+    """Where a long name must wrap, it does so after an underscore. `join` escapes the parts."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
+_FILTERS: list[Callable[..., Any]] = [
+    number, signed, score, percent, chance, counted, day, time, sentence, words, breakable,
+]  # fmt: skip
+FILTERS = {each.__name__: each for each in _FILTERS}

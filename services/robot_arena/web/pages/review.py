@@ -30,6 +30,7 @@ def voids(problem: api.Refused | None = None) -> str:
     )
 
 
+@blueprint.post("/voids")  # so that a refused form is shown again at its own address
 @blueprint.post("/dry-runs")
 def start() -> ResponseReturnValue:
     kind = request.form["change"]
