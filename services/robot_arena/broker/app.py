@@ -53,7 +53,7 @@ def create_app(runtime: Runtime) -> APIFlask:
         version=version("robot-arena"),
         spec_path="/api/v1/openapi.json",
         docs_path=None,
-        static_folder=None,
+        static_folder=None,  # type: ignore[arg-type]
     )
     app.json = _Json(app)
     app.config.update(

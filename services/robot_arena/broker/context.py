@@ -31,4 +31,4 @@ def body_stream() -> IO[bytes]:
         raise Refusal(411, "state the file's size, above 0", field="Content-Length")
     if size > limit:
         raise RequestEntityTooLarge
-    return io.BufferedReader(LimitedStream(request.input_stream, size))
+    return io.BufferedReader(LimitedStream(request.input_stream, size))  # type: ignore[type-var]

@@ -126,7 +126,7 @@ def _adds_to(session: ImportedSession, row: Session) -> bool:
 
 
 def _finishes(session: ImportedSession, row: Session) -> bool:
-    return row.state == SessionState.ABANDONED and session.state != SessionState.ABANDONED
+    return row.state == SessionState.ABANDONED and session.state != "abandoned"
 
 
 def _new_labels(session: ImportedSession, row: Session | None) -> list[str]:
@@ -183,7 +183,7 @@ def _add_sessions(db: Transaction, sessions: Sequence[ImportedSession], policies
 
 def _preference(session: ImportedSession) -> str | None:
     """With one, a failed session would count as a forfeit, which only this arena's relay sees."""
-    return None if session.state == SessionState.POLICY_FAILED else session.preference
+    return None if session.state == "policy-failed" else session.preference
 
 
 def _evaluators(db: Transaction, organizations: dict[str, int]) -> dict[str, int]:

@@ -63,5 +63,5 @@ def _read(db: Transaction) -> dict[str, dict[str, float]]:
         "arena_oldest_event_seconds": none
         | {name: (moment - oldest).total_seconds() for name, _, oldest in due},
         "arena_events_parked": none | {name: count for name, count, _ in parked},
-        "arena_sessions": dict.fromkeys(SessionStatus, 0.0) | {key: n for key, n in sessions},
+        "arena_sessions": dict.fromkeys(SessionStatus, 0.0) | dict(sessions),
     }

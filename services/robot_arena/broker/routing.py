@@ -49,7 +49,7 @@ def route(
             wrapped = blueprint.output(reply, status_code=status)(wrapped)
         for name, location in (("body", "json"), ("query", "query")):
             if name in hints:
-                wrapped = blueprint.input(hints[name], location=location, arg_name=name)(wrapped)  # type: ignore[arg-type]
+                wrapped = blueprint.input(hints[name], location=location, arg_name=name)(wrapped)
         wrapped = blueprint.doc(
             operation_id=view.__name__,
             security=None if access in (Access.ANYONE, Access.PUBLIC) else "bearer",

@@ -69,7 +69,8 @@ def read_frame(db: Transaction, rows: Rows) -> pd.DataFrame:
 
     def column(name: str, values: Sequence[Any]) -> "pd.Series[Any]":
         if name == "completed_at":
-            return pd.Series(values, dtype="datetime64[us, UTC]").dt.tz_localize(None)
+            moments = pd.DatetimeIndex(list(values), dtype="datetime64[us, UTC]")
+            return pd.Series(moments.tz_localize(None))
         if name in _NUMBERS:
             return pd.Series(np.array(values, dtype=_NUMBERS[name]))
         return pd.Series(list(map(cell, values)), dtype=object)

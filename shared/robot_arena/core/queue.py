@@ -21,7 +21,7 @@ log = structlog.get_logger()
 
 
 class _FolderChannel(filesystem.Channel):
-    def _put(self, queue: str, payload: Any, **_: Any) -> None:
+    def _put(self, queue: str, payload: Any, **_: Any) -> None:  # type: ignore[override]
         # kombu writes in place, and a worker that reads a half-written message exits.
         part = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}.part")
         part.write_text(dumps(payload))
@@ -53,23 +53,27 @@ def celery_app(settings: Settings) -> Celery:
         broker_channel_error_retry=True,
     )
     if settings.redis_url:
-        app.conf.broker_url = settings.redis_url.get_secret_value()
-        app.conf.broker_transport_options = {
-            "socket_timeout": 5,
-            "socket_connect_timeout": 5,
-            "socket_keepalive": True,
-        }
+        app.conf.update(
+            broker_url=settings.redis_url.get_secret_value(),
+            broker_transport_options={
+                "socket_timeout": 5,
+                "socket_connect_timeout": 5,
+                "socket_keepalive": True,
+            },
+        )
     else:
         folder = settings.home / "queue"
         folder.mkdir(parents=True, exist_ok=True)
-        app.conf.broker_url = "filesystem://localhost//"
-        app.conf.broker_transport = f"{__name__}:FolderTransport"
-        app.conf.broker_transport_options = {
-            "data_folder_in": str(folder),
-            "data_folder_out": str(folder),
-            "control_folder": str(folder / "control"),
-            "polling_interval": 0.05,
-        }
+        app.conf.update(
+            broker_url="filesystem://localhost//",
+            broker_transport=f"{__name__}:FolderTransport",
+            broker_transport_options={
+                "data_folder_in": str(folder),
+                "data_folder_out": str(folder),
+                "control_folder": str(folder / "control"),
+                "polling_interval": 0.05,
+            },
+        )
     return app
 
 
@@ -94,7 +98,8 @@ class Doorbell:
         try:
             with self.app.producer_or_acquire() as producer:
                 producer.connection.ensure_connection(max_retries=0)
-                self.app.send_task(DRAIN_TASK, queue=queue_named(queue), producer=producer)
+                route: dict[str, Any] = {"queue": queue_named(queue), "producer": producer}
+                self.app.send_task(DRAIN_TASK, **route)
         except Exception as error:
             log.warning("queue unreachable", queue=queue, error=type(error).__name__)
             return False

@@ -98,7 +98,8 @@ def _session(
     policy_a, policy_b = cells.word(draft.policy_a), cells.word(draft.policy_b)
     if not (policy_a and policy_b):
         raise Unusable("policy A or B is missing")
-    episodes, files, left = [], {}, []
+    episodes, left = [], []
+    files: dict[tuple[str, FileKind], Path] = {}
     for episode, score in zip(draft.episodes, scores, strict=True):
         try:
             episodes.append(_episode(episode, score))
