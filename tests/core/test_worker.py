@@ -1,7 +1,12 @@
 import pytest
+from sqlalchemy import text
 
+from robot_arena.core.delivery import Consumer
+from robot_arena.core.events import AccountCreated
+from robot_arena.core.outbox import announce
+from robot_arena.core.schema import latest_revision
 from robot_arena.core.settings import Settings
-from robot_arena.core.worker import Pulse
+from robot_arena.core.worker import Drain, Pulse
 
 
 @pytest.fixture
@@ -41,3 +46,18 @@ def test_a_long_event_is_allowed_up_to_its_limit(pulse, clock):
     assert pulse.problem() is None
     clock[0] += 200
     assert pulse.problem() == "stuck on one event"
+
+
+def test_a_worker_leaves_events_alone_until_the_schema_is_its_own(runtime, pulse):
+    seen = []
+    consumer = Consumer("ledger", {AccountCreated: lambda event, _: seen.append(event.account_id)})
+    drain = Drain(runtime, consumer, pulse)
+    with runtime.database.write() as db:
+        announce(db, AccountCreated(7))
+        db.execute(text("DELETE FROM alembic_version"))
+    drain.run()
+    assert seen == []
+    with runtime.database.write() as db:
+        db.execute(text("INSERT INTO alembic_version VALUES (:head)"), {"head": latest_revision()})
+    drain.run()
+    assert seen == [7]

@@ -17,6 +17,7 @@ from robot_arena.core.delivery import Chore, Consumer, deliver_next
 from robot_arena.core.metrics import serve_metrics
 from robot_arena.core.queue import DRAIN_TASK, queue_named
 from robot_arena.core.runtime import Runtime
+from robot_arena.core.schema import is_behind
 from robot_arena.core.settings import Settings
 
 # A task hands back after this long, so that a worker with a backlog still stops promptly.
@@ -62,12 +63,13 @@ class Drain(Task):  # type: ignore[type-arg]
 
     def __init__(self, runtime: Runtime, consumer: Consumer, pulse: Pulse) -> None:
         self._runtime, self._consumer, self._pulse = runtime, consumer, pulse
+        self._migrated = False
 
     def run(self, *args: Any, **kwargs: Any) -> None:
         deadline = time.monotonic() + _TURN_SECONDS
         self._pulse.working(True)
         try:
-            while deliver_next(self._runtime, self._consumer):
+            while self._is_migrated() and deliver_next(self._runtime, self._consumer):
                 if time.monotonic() > deadline:
                     self._runtime.doorbell.ring([self._consumer.name])
                     break
@@ -75,6 +77,15 @@ class Drain(Task):  # type: ignore[type-arg]
             log.warning("database unreachable", error=type(error).__name__)
         finally:
             self._pulse.working(False)
+
+    def _is_migrated(self) -> bool:
+        """A new release may start before its migration, and would fail every event until then."""
+        if not self._migrated:
+            with self._runtime.database.read() as db:
+                self._migrated = not is_behind(db)
+            if not self._migrated:
+                log.warning("waiting for `arena migrate`")
+        return self._migrated
 
 
 def run_worker(settings: Settings, consumer: Consumer) -> None:

@@ -17,7 +17,7 @@ class BrokerSettings(BaseModel):
     )
     private: bool = Field(default=False, description="Require a sign-in to read anything.")
     pairing: Literal["coverage", "uniform"] = Field(
-        default="coverage", description="`coverage` favours policies with few comparisons."
+        default="coverage", description="How pairs are drawn."
     )
     session_idle_seconds: float = Field(
         default=1800, gt=0, description="An open session expires after this long without activity."

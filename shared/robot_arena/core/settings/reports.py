@@ -31,7 +31,7 @@ class ReportSettings(BaseModel):
         description="The longest reply, reasoning included. A third of the window at most is used.",
     )
     llm_reply_limit_field: Literal["max_completion_tokens", "max_tokens"] = Field(
-        default="max_completion_tokens", description="Older endpoints know only `max_tokens`."
+        default="max_completion_tokens", description="Older endpoints know only the shorter name."
     )
     llm_daily_tokens: int = Field(
         default=2_000_000, ge=0, description="Model work pauses at this many tokens in a UTC day."
