@@ -5,16 +5,19 @@ function foldFiltersOnPhones() {
   for (const filters of document.querySelectorAll("details[data-folds]")) filters.open = false;
 }
 
+// Not `form.method`, which a field named "method" hides.
+const posts = (form) => form.getAttribute("method") === "post";
+
 // A search's address holds only what was filled in, which makes it fit to share.
 document.addEventListener("formdata", ({ target, formData }) => {
-  if (target.method !== "get") return;
+  if (posts(target)) return;
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
 });
 
 // A double click must not void twice, or replace a token that was just shown.
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.method !== "post") return;
+  if (!posts(form)) return;
   if (form.hasAttribute("aria-busy")) event.preventDefault();
   form.setAttribute("aria-busy", "true");
   setTimeout(() => form.removeAttribute("aria-busy"), 3000);
