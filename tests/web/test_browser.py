@@ -18,7 +18,11 @@ from tests.support.waiting import wait_for
 
 PATIENCE = 120
 PHONE = {"width": 360, "height": 740}
+LOOPBACK_ONLY = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 TIMES = "() => [...document.querySelectorAll('video')].map(v => [v.currentTime, v.duration])"
+CUT_OFF = """() => [...document.querySelectorAll('.scroll')]
+    .filter(box => box.checkVisibility() && box.scrollWidth > box.clientWidth)
+    .map(box => box.ariaLabel)"""
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -28,7 +32,9 @@ def chromium():
     require("chromium")
     expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=LOOPBACK_ONLY
+        )
 
 
 @pytest.fixture(scope="module")
@@ -246,7 +252,7 @@ def test_the_operator_retries_a_parked_event(page, ranked):
     see(page, "event.retry")
 
 
-def test_no_page_is_wider_than_a_phone_in_the_dark(page, ranked):
+def test_pages_and_their_tables_fit_a_phone_in_the_dark(page, ranked):
     page.set_viewport_size(PHONE)
     page.goto("/sign-in")
     sign_in(page, ranked.token)
@@ -257,12 +263,14 @@ def test_no_page_is_wider_than_a_phone_in_the_dark(page, ranked):
     session_id = ranked.client.get("/sessions")["items"][0]["session_id"]
     for path in (
         "/", "/head-to-head", "/history", "/policies", "/policies/sim-expert", "/sessions",
-        f"/sessions/{session_id}", "/compare?a=sim-expert&b=sim-hyped", "/transparency",
+        f"/sessions/{session_id}", "/compare?a=sim-expert&b=sim-hyped",
+        "/transparency?without=Simulated+Lab+Rogue",
         "/reference", "/account", "/account/policies/sim-expert", "/operator",
         "/operator/accounts", "/operator/voids", "/operator/log",
     ):  # fmt: skip
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+        assert set(page.evaluate(CUT_OFF)) <= {"Head to head", "Log"}, path
 
 
 def test_the_operator_voids_the_lab_that_the_audit_finds_and_restores_it(page, ranked):

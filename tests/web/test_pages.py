@@ -87,6 +87,20 @@ def check_sides(filled, method):
         assert a != best or met in page.text
 
 
+def test_the_matrix_marks_a_provisional_policy_and_gives_it_no_colour(filled):
+    matrix = filled.visitor().open("/head-to-head")
+    assert matrix.text.count("provisional") == 1 and "newcomer provisional" in matrix.text
+    assert matrix.values("td", "class").count("unshaded") == 2 * 4
+
+
+def test_transparency_counts_the_sessions_that_were_left_unfinished(site, judge):
+    site.api.complete(judge)
+    judge.post(f"/sessions/{site.api.start(judge)}/abandonment", {})
+    site.api.complete(judge)
+    site.settle()
+    assert "1 session gave no comparison" in site.visitor().open("/transparency").text
+
+
 def test_a_filtered_board_waits_and_then_appears(filled):
     visitor, url = filled.visitor(), "/?category=Tool+Use&since=2025-02-01&open_source=&until="
     waiting = visitor.open(url, 202)

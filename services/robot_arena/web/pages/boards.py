@@ -17,19 +17,17 @@ from robot_arena.wire.api.boards import (
 )
 from robot_arena.wire.spreadsheet import as_text_cell
 
-MOST_IN_MATRIX = 30
-
 blueprint = Blueprint("boards", __name__)
 
 
 @blueprint.get("/")
 def ranking() -> tuple[str, int]:
-    return _board_page("boards/ranking.html", Leaderboard, "/leaderboard")
+    return _board_page("boards/ranking.html")
 
 
 @blueprint.get("/head-to-head")
 def head_to_head() -> tuple[str, int]:
-    return _board_page("boards/matrix.html", Pairs, "/leaderboard/pairs", most=MOST_IN_MATRIX)
+    return _board_page("boards/matrix.html", with_pairs=True)
 
 
 @blueprint.get("/history")
@@ -60,18 +58,19 @@ def board_question() -> dict[str, str]:
     return links.chosen(*BoardQuery.model_fields) | {"platform": links.platform()}
 
 
-def _board_page(
-    template: str, model: type[Leaderboard | Pairs], path: str, **more: int
-) -> tuple[str, int]:
+def _board_page(template: str, *, with_pairs: bool = False) -> tuple[str, int]:
     filters = api.get(Filters, "/leaderboard/filters", platform=links.platform())
-    board, problem = None, None
+    board, pairs, problem = None, None, None
     try:
-        board = api.get_if_ready(model, path, **board_question())
+        if with_pairs:
+            pairs = api.get_if_ready(Pairs, "/leaderboard/pairs", **board_question())
+        if pairs or not with_pairs:
+            board = api.get_if_ready(Leaderboard, "/leaderboard", **board_question())
     except api.Refused as refusal:
         problem = refusal
     question = links.chosen(*BoardQuery.model_fields)
     page = render_template(
-        template, filters=filters, board=board, problem=problem, question=question, **more
+        template, filters=filters, board=board, pairs=pairs, problem=problem, question=question
     )
     return page, problem.status if problem else 200 if board else 202
 
