@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -60,8 +61,8 @@ def board_is_the_exports(arena: Services) -> Iterator[str]:
     table = Path(arena.settings["home"], "export.csv")
     table.write_text(arena.run("export", "--format", "csv"))
     board = arena.client.get("/leaderboard")
-    options = ("--method", board["method"], "--format", "json")
-    offline = json.loads(arena.run("rank", table, *options))
+    options = shlex.split(board["command"])[3:]
+    offline = json.loads(arena.run("rank", table, *options, "--format", "json"))
     if (board["comparisons"], board["policies"]) != (offline["comparisons"], offline["policies"]):
         yield f"the board is {board['policies']}, and the export ranks as {offline['policies']}"
 

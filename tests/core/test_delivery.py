@@ -6,6 +6,7 @@ import pytest
 import structlog
 from sqlalchemy import select, update
 
+from robot_arena.core import delivery as delivery_module
 from robot_arena.core.clock import now
 from robot_arena.core.delivery import Consumer, Park, Postpone, deliver_next
 from robot_arena.core.events import AccountCreated, SessionCounted
@@ -152,6 +153,15 @@ class TestOneEvent:
             send(runtime)
         drain(runtime, consumer(lambda *_: seen.append(structlog.contextvars.get_contextvars())))
         assert seen[0]["trace_id"] == "request-7"
+
+    def test_in_a_burst_is_logged_under_the_id_of_its_request(self, runtime, monkeypatch):
+        monkeypatch.setattr(delivery_module, "log", log := structlog.testing.CapturingLogger())
+        for trace_id in ("request-7", "request-8"):
+            with structlog.contextvars.bound_contextvars(trace_id=trace_id):
+                send(runtime, 2)
+        drain(runtime, consumer(lambda _, delivery: delivery.absorb(AccountCreated)))
+        linked = [call.kwargs for call in log.calls if "other" in call.kwargs]
+        assert linked == [{"trace_id": "request-8", "other": "request-7"}]
 
     def test_is_forgotten_only_when_long_done(self, runtime):
         send(runtime, 2)

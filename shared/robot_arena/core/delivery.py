@@ -59,6 +59,7 @@ class Delivery:
         self.finished = False
         self._row = row
         self._absorbed: list[int] = []
+        self._absorbed_traces: set[str] = set()
 
     def absorb(self, *kinds: type[E], limit: int | None = None) -> list[E]:
         """Take this consumer's other waiting events of these kinds, to finish with this one.
@@ -68,13 +69,14 @@ class Delivery:
         by_name = {kind.name: kind for kind in kinds}
         with self.runtime.database.read() as db:
             rows = db.execute(
-                select(OutboxRow.id, OutboxRow.name, OutboxRow.payload)
+                select(OutboxRow.id, OutboxRow.name, OutboxRow.payload, OutboxRow.trace_id)
                 .where(WAITING, OutboxRow.consumer == self._row.consumer)
                 .where(OutboxRow.name.in_(by_name), OutboxRow.id != self._row.id)
                 .order_by(OutboxRow.due_at)
                 .limit(limit)
             ).all()
         self._absorbed.extend(row.id for row in rows)
+        self._absorbed_traces.update(row.trace_id for row in rows)
         return [by_name[row.name](**row.payload) for row in rows]
 
     @contextmanager
@@ -91,6 +93,8 @@ class Delivery:
                 free = free.where(OutboxRow.id.in_(self._absorbed[start : start + _BATCH]))
                 db.connection().execute(finish.where(OutboxRow.id.in_(free)))
         self.finished = True
+        for trace_id in self._absorbed_traces - {self._row.trace_id}:
+            log.info("event handled with another", trace_id=trace_id, other=self._row.trace_id)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import warnings
 from typing import Any
 
 import structlog
-from celery import Task
+from celery import Task, signals
 from celery.exceptions import SecurityWarning
 from prometheus_client import REGISTRY
 from sqlalchemy.exc import SQLAlchemyError
@@ -107,6 +107,8 @@ def run_worker(settings: Settings, consumer: Consumer) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     # Its warning about root is about pickled messages, which are never accepted.
     warnings.filterwarnings("ignore", category=SecurityWarning)
+    # Unless somebody answers this signal, Celery raises the root logger's level to WARNING.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
     log.info("worker started")
     app.Worker(
         pool="solo", quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True
