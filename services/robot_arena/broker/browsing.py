@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, or_, select
+from sqlalchemy import ColumnElement, Select, false, func, or_, select, true
 from sqlalchemy.orm import joinedload, selectinload
 
 from robot_arena.broker.access import Caller
 from robot_arena.broker.errors import Refusal
 from robot_arena.broker.organizations import spelling_key
-from robot_arena.broker.visibility import PUBLIC_STATUSES, named_to, visible_to
+from robot_arena.broker.visibility import PUBLIC_STATUSES, named_to, visible_to, without_emails
 from robot_arena.core.database import Transaction
 from robot_arena.core.tables.broker import Episode, Policy, Session, Spelling, Upload
 from robot_arena.core.tables.ingest import Media
@@ -32,18 +32,22 @@ def search(query: SessionQuery, who: Caller | None) -> _Rows:
         rows = rows.where(Session.evaluator_id == who.id)
     if query.policy or query.opponent:
         rows = rows.where(named_to(who))
-    return rows.where(*_filters(query))
+    return rows.where(*_filters(query, who))
 
 
-def summary_of(session: Session, category: str | None, named: bool) -> api.SessionSummary:
+def summary_of(
+    session: Session, category: str | None, named: bool, as_typed: bool
+) -> api.SessionSummary:
     copied = (
-        "kind", "platform", "state", "status", "instruction", "preference", "progress_a",
-        "progress_b", "feedback", "failed_label", "created_at", "closed_at",
+        "kind", "platform", "state", "status", "preference", "progress_a", "progress_b",
+        "failed_label", "created_at", "closed_at",
     )  # fmt: skip
     return api.SessionSummary(
         session_id=session.public_id,
         organization=session.organization.name,
         evaluator=session.evaluator.pseudonym,
+        instruction=session.instruction if as_typed else without_emails(session.instruction),
+        feedback=session.feedback if as_typed else without_emails(session.feedback),
         category=category,
         policy_a=session.policy_a.name if named else None,
         policy_b=session.policy_b.name if named else None,
@@ -58,11 +62,11 @@ def detail_of(db: Transaction, session_id: str, who: Caller | None) -> api.Sessi
     wanted = _described(who).where(Session.public_id == session_id).options(episodes)
     if (row := db.execute(wanted).first()) is None:
         raise Refusal(404, "there is no such session", field="session_id")
-    session, category, named = row
+    session, category, named, as_typed = row
     checked = select(Media).join(Upload).join(Episode).where(Episode.session_id == session.id)
     media = {item.upload_id: item for item in db.scalars(checked)}
     return api.SessionDetail(
-        **dict(summary_of(session, category, named)),
+        **dict(summary_of(session, category, named, as_typed)),
         episodes=[_episode(episode, media, named) for episode in session.episodes],
     )
 
@@ -78,8 +82,9 @@ def visible_upload(
 
 def _described(who: Caller | None) -> _Rows:
     related = (Session.organization, Session.evaluator, Session.policy_a, Session.policy_b)
+    shown = named_to(who).label("named"), _as_typed(who).label("as_typed")
     return (
-        select(Session, SceneLabel.category, named_to(who).label("named"))
+        select(Session, SceneLabel.category, *shown)
         .outerjoin(SceneLabel, SceneLabel.session_id == Session.id)
         .where(visible_to(who))
         # Apart from the search, so that joins cannot tempt the planner away from the index.
@@ -87,9 +92,18 @@ def _described(who: Caller | None) -> _Rows:
     )
 
 
-def _filters(query: SessionQuery) -> list[ColumnElement[bool]]:
+def _as_typed(who: Caller | None) -> ColumnElement[bool]:
+    """Whether e-mail addresses in the instruction and feedback may be shown."""
+    if who is None:
+        return false()
+    return true() if who.operator else Session.evaluator_id == who.id
+
+
+def _filters(query: SessionQuery, who: Caller | None) -> list[ColumnElement[bool]]:
     def holding(column: Any, text: str) -> Any:
-        return func.lower(column).contains(text.lower(), autoescape=True)
+        held = func.lower(column).contains(text.lower(), autoescape=True)
+        # Finding a session by an address would tell what its page withholds.
+        return held if without_emails(text) == text else held & _as_typed(who)
 
     def sides(name: str) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
         policy = select(Policy.id).filter_by(name=name).scalar_subquery()

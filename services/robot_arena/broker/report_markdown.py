@@ -12,6 +12,12 @@ _ACTIVE = re.compile(
     r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@|^[-+=]|(?<=^\d)[.)]|[<>&]",
     re.IGNORECASE,
 )
+_HOW_TO_READ = (
+    "In each session an evaluator ran two policies on one task, knew them only as A and B, and"
+    " preferred one or neither. A win rate counts a tie as half a win. The standing is better or"
+    " worse if the interval lies above or below 50%, equal if it lies close around 50%, and"
+    " otherwise unclear."
+)
 
 
 def backslashed(text: str) -> str:
@@ -40,7 +46,7 @@ class Markdown:
 
     def of(self, report: Report) -> str:
         blocks = [f"# {self.escape(report.policy)}", self.escape(report.byline)]
-        blocks += ["## Summary", self._claims(report.summary)]
+        blocks += [_HOW_TO_READ, "## Summary", self._claims(report.summary)]
         for heading, records in (
             ("Category", report.by_category),
             ("Opponent", report.by_opponent),

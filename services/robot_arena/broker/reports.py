@@ -26,7 +26,9 @@ def label_of(db: Transaction, session_id: str, who: Caller | None) -> api.SceneL
     if (label := db.scalar(wanted.where(visible_to(who)))) is None:
         raise Refusal(404, "there is no such session, or it has no label", field="session_id")
     copied = {name: getattr(label, name) for name in api.SceneLabel.model_fields}
-    return api.SceneLabel(**copied | {"session_id": session_id})
+    # A model may repeat the instruction.
+    shown = {"session_id": session_id, "description": without_emails(label.description)}
+    return api.SceneLabel(**copied | shown)
 
 
 def as_of_now(db: Transaction, document: dict[str, Any]) -> api.Report:

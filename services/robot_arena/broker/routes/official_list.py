@@ -13,6 +13,7 @@ from sqlalchemy.orm import selectinload
 from robot_arena.broker.access import Access
 from robot_arena.broker.context import runtime
 from robot_arena.broker.routing import route
+from robot_arena.broker.visibility import without_emails
 from robot_arena.core.database import Database, Transaction
 from robot_arena.core.tables.broker import Episode, Session, Upload
 from robot_arena.core.tables.ingest import Media
@@ -88,8 +89,8 @@ def _evaluation(session: Session, videos: _Videos) -> dict[str, Any]:
         "completion_time": session.closed_at.isoformat().replace("+00:00", "Z"),
         "evaluator_name": session.evaluator.pseudonym,
         "preference": session.preference,
-        "longform_feedback": session.feedback,
-        "language_instruction": session.instruction,
+        "longform_feedback": without_emails(session.feedback),
+        "language_instruction": without_emails(session.instruction),
         "policyA": side("A", session.policy_a.name, session.progress_a),
         "policyB": side("B", session.policy_b.name, session.progress_b),
     }
