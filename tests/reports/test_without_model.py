@@ -55,7 +55,7 @@ def test_the_record_and_the_clearest_sessions(plain):
         ("Open / Close", 2, 0.25, "unclear"),
     ]
     best = claims_in(report, "wins")[0]
-    assert best.text == "Won against gamma, with progress of 100% to 0%."
+    assert best.text == "Won against gamma, with 100% progress to the other's 0%."
     assert [(c.session_id, c.side, c.quote) for c in best.citations] == [
         (clearest.public_id, "B", FEEDBACK)
     ]

@@ -21,6 +21,7 @@ _LEAD_IN = re.compile(
     r"|(?:can|could|would|will) you|i (?:want|need) you to|you (?:should|must)|try to|go)(?: |$))+"
 )
 _PROHIBITION = re.compile(r"(?:do not|dont|never|avoid|without|no matter)\b")
+_PREPARATION = re.compile(r"(?:grab|grasp|grip|reach|approach|look at|(?:move )?to|the|there)\b")
 
 
 class CategoriesError(Exception):
@@ -31,7 +32,7 @@ class Category(Request):
     name: Name
     meaning: Reason
     patterns: tuple[re.Pattern[str], ...] = ()
-    # Sought in the first step alone: closing a drawer after filling it is not the job.
+    # Sought in the first real step alone: closing a drawer after filling it is not the job.
     first_step_patterns: tuple[re.Pattern[str], ...] = ()
 
 
@@ -56,16 +57,17 @@ class Categories(Request):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
     def by_wording(self, instruction: str) -> str:
-        steps = steps_of(instruction)
+        steps = _steps_of(instruction)
+        first = next((step for step in steps if not _PREPARATION.match(step)), steps[0])
         for category in self.categories:
-            if any(pattern.search(steps[0]) for pattern in category.first_step_patterns) or any(
+            if any(pattern.search(first) for pattern in category.first_step_patterns) or any(
                 pattern.search(step) for pattern in category.patterns for step in steps
             ):
                 return category.name
         return self.default
 
 
-def steps_of(instruction: str) -> list[str]:
+def _steps_of(instruction: str) -> list[str]:
     """What the robot is told to do, a clause at a time. Prohibitions alone give one empty step."""
     text = unicodedata.normalize("NFKC", instruction[:MAX_INSTRUCTION]).casefold()
     clauses = _STEP_END.split(re.sub("['\N{RIGHT SINGLE QUOTATION MARK}]", "", text))

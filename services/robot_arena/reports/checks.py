@@ -26,19 +26,25 @@ _FORBIDDEN = {
         r"%|\b(zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
         r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|(hundred|thousand|dozen|quarter|fifth|tenth)s?"
         r"|(a|one)[ -]third|(?<!in )half|twice|thrice|per ?cent\w*|majority"
-        r"|(one|every|all|most)( of)?( its| the)? (session|trial|episode|comparison)s?)\b",
+        r"|(one|single|every|all|most)( of)?( its| the| these)?"
+        r" (session|trial|episode|comparison|evaluation|rollout)s?)\b",
         re.IGNORECASE,
     ),
     "compares policies, which only the comparison field may do": re.compile(
         r"\b(better|best|worse|worst|(out|under)-?(perform|class|score|do|did|rank|match|shin)\w*"
         r"|beat(s|en|ing)?|(un)?defeat\w*|unbeaten|superior|inferior|equals?|equivalent|on (a )?par"
         r"|comparabl\w|compared|surpass\w*|dominat\w*|(strong|weak)(er|est)|ahead of|lags|trails"
-        r"|(?<!rather )(?<!other )than|wins?|winn(er|ing)|won(?!')|los(es|t) (to|against)|losses"
-        r"|preferred|rank(s|ed|ing)|leaderboard|(opponent|rival|competitor|peer|baseline)s?"
-        r"|(other|another) (policy|model)|policies|the others)\b",
+        r"|(?<!rather )(?<!other )than|wins?|winn(er|ing)|won(?!')|losses"
+        r"|(los(e|es|t|ing)|tie[sd]?)(?=[.,;]|$| (to|against|with|often|in|on)\b)"
+        r"|prefer(red)?|favou?r(ed|ite)|(success|failure) rates?|top[ -]perform\w*|exceed\w*"
+        r"|as (good|bad|strong|weak) as|(do|does|did|performs?) as \w+ as|f(all|alls|ell) behind"
+        r"|(more|less|most|least|as) (reliabl|capabl|successful|accurat|robust|effective)\w*"
+        r"|the (rest|field)(?! of)|competition|alternatives"
+        r"|rank(s|ed|ing)|leaderboard|(opponent|rival|competitor|peer|baseline)s?"
+        r"|(other|another) (policy|model|system)s?|policies|the others)\b",
         re.IGNORECASE,
     ),
-    "calls a policy by its letter": re.compile(r"\b(?i:policy) [AB]\b"),
+    "calls a policy by its letter": re.compile(r"\b(?i:policy) A\b|(?<=[a-z,] )A\b|\bB\b"),
     "holds markup or a link": re.compile(r"[<>`@]|\]\(|\*\*|://|\bwww\.|&#?\w+;"),
 }
 

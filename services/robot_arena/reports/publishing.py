@@ -152,7 +152,7 @@ def _quoted_sessions(db: Transaction, policy_id: int, outcome: Outcome) -> list[
     for each in clearest(db, policy_id, outcome, QUOTED_SESSIONS):
         text = f"{'Won' if outcome == 'won' else 'Lost'} against {each.opponent}"
         if each.progress is not None and each.other_progress is not None:
-            text += f", with progress of {each.progress:.0%} to {each.other_progress:.0%}"
+            text += f", with {each.progress:.0%} progress to the other's {each.other_progress:.0%}"
         quote = each.feedback
         if len(quote) > LONGEST_QUOTE:
             quote = quote[:LONGEST_QUOTE].rsplit(maxsplit=1)[0]
