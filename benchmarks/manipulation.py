@@ -19,6 +19,7 @@ from benchmarks.manipulation_attacks import (
     crashes,
     dropped_losses,
     false_results,
+    late_turn,
     reversed_losses,
 )
 from benchmarks.ranking_attacks import HARDER, KNOWN, SHOWN, standing
@@ -65,6 +66,7 @@ def sessions() -> Named:
             "crashes in half its losses, uncounted": crashes(arena, 0.5, forfeit=False),
             "crashes in half its losses, as forfeits": crashes(arena, 0.5, forfeit=True),
             "a lab reverses half the losses": reversed_losses(arena, 1, 0.5, SIMULATED_TARGET),
+            "a lab reverses losses in its last 40": late_turn(arena, 40),
             "4 labs reverse all losses": reversed_losses(arena, 4, 1, SIMULATED_TARGET),
         }.items():
             yield f"{arena.sessions:,}: {name}", scenario

@@ -55,6 +55,21 @@ def reversed_losses(source: pd.DataFrame | Arena, labs: int, share: float, targe
     return run
 
 
+def late_turn(arena: Arena, comparisons: int) -> Scenario:
+    """The largest lab is honest until its last comparisons of the target, which all become wins."""
+
+    def run(random: np.random.Generator) -> Run:
+        table = exported(arena.draw(random))
+        lab, target = table.organization.value_counts().index[0], SIMULATED_TARGET
+        drawn = (table[["policy_a", "policy_b"]] == target).any(axis=1) & (table.preference != "")
+        late = table.completed_at[drawn & (table.organization == lab)].nlargest(comparisons)
+        lies = _losses(table, target, 1, random) & table.index.isin(late.index)
+        _reverse_results(after := table.copy(), lies)
+        return Run(table, after, target, {lab})
+
+    return run
+
+
 def dropped_losses(arena: Arena, share: float, status: str) -> Scenario:
     """The largest lab leaves unfinished a share of the sessions that its favourite loses."""
 

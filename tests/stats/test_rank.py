@@ -136,6 +136,15 @@ def test_awkward_data_gives_finite_numbers_and_a_warning(method, warning):
 
 
 @every_method
+@pytest.mark.parametrize("extra", [[], ["y z TIE", "w x B"]], ids=["twins", "as large"])
+def test_names_do_not_choose_between_two_groups_that_never_met(method, extra):
+    table = votes(*["w x A", "w x A", "w x B", "y z A", "y z A", "y z B"] * 5, *extra)
+    renamed = dict(zip("wxyz", "dcba", strict=True))
+    after = numbers(rank(table.replace(renamed), method), list(renamed.values()))
+    assert after == pytest.approx(numbers(rank(table, method)))
+
+
+@every_method
 def test_a_newcomer_with_one_win_comes_last_and_moves_nobody(table, method):
     before = rank(table, method)
     newcomer = table[:1].assign(policy_a="new", preference="A", progress_a=1.0, progress_b=0.0)

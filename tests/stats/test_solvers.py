@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime, minimize
+from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from benchmarks.ranking_worlds import World
 from robot_arena.stats import TaskOptions, rank
-from robot_arena.stats.counts import PairCounts
+from robot_arena.stats.counts import PairCounts, groups
 from robot_arena.stats.methods import davidson, task
 from robot_arena.stats.methods.joint.evidence import Records
 from robot_arena.stats.methods.joint.preference import fit_preferences
@@ -161,3 +162,13 @@ def test_elo_moves_16_points_on_an_even_game_and_follows_the_clock():
     assert scores_of(rank(table, "elo"), ("x",)) == pytest.approx(1516 - second_move)
     reversed_in_time = table | {"completed_at": ["2030-01-02", "2030-01-01"]}
     assert scores_of(rank(reversed_in_time, "elo"), ("y",)) == pytest.approx(1516 - second_move)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_groups_are_the_strongly_connected_components(seed):
+    random = np.random.default_rng(seed)
+    size = int(random.integers(1, 40))
+    links = random.random((size, size)) < random.uniform(0, 4 / size)
+    ours, theirs = groups(links), connected_components(links, connection="strong")[1]
+    assert ((ours[:, None] == ours) == (theirs[:, None] == theirs)).all()
+    assert set(ours) == set(theirs)

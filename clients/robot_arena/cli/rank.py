@@ -109,8 +109,7 @@ def _show_board(ranking: "Ranking", output: Format) -> None:
     rows = document["policies"]
     if output is Format.TABLE:
         rows = [_for_people(line) for line in rows]
-    title = f"{ranking.method}, {ranking.comparisons:,} comparisons"
-    show(rows, output, document=document, title=title)
+    show(rows, output, document=document, title=str(ranking))
 
 
 def _for_people(line: dict[str, Any]) -> dict[str, Any]:

@@ -71,8 +71,9 @@ def laplacian(weights: Floats) -> Floats:
 
 def groups(links: Mask) -> Indices:
     """Label policies so that two share a label when links lead from each to the other."""
-    if links.sum() - links.trace() == len(links) * (len(links) - 1):
-        return np.zeros(len(links), dtype=np.intp)
-    from scipy.sparse.csgraph import connected_components
-
-    return connected_components(links, connection="strong")[1].astype(np.intp)
+    # Squaring doubles the paths' length. It is done sooner than scipy's graph module is imported.
+    reach, known = links | np.eye(len(links), dtype=bool), 0
+    while known < (known := int(reach.sum())) < reach.size:
+        steps = reach.astype(np.float32)
+        reach = steps @ steps > 0
+    return np.unique((reach & reach.T).argmax(axis=1), return_inverse=True)[1]

@@ -9,7 +9,10 @@ from robot_arena.stats.counts import Floats, Mask, PairCounts, groups
 
 
 def main_group(counts: PairCounts, enough: Mask) -> Mask:
-    """The largest linked group among policies with enough comparisons; none if it is under two."""
+    """The largest linked group among policies with enough comparisons.
+
+    There is none if it is under two, or if nothing but names tells it from another group.
+    """
     main = np.zeros(len(counts), dtype=bool)
     if enough.sum() < 2:
         return main
@@ -19,7 +22,10 @@ def main_group(counts: PairCounts, enough: Mask) -> Mask:
     if group.any():  # between equal groups, choose by something other than their names
         prints = np.zeros(group.max() + 1, dtype=np.uint64)
         np.add.at(prints, group, counts.fingerprints()[enough])
-        merits.insert(0, np.argsort(np.argsort(prints)))
+        merits.insert(0, np.unique(prints, return_inverse=True)[1])
+        second, first = np.lexsort(merits)[-2:]
+        if all(merit[first] == merit[second] for merit in merits):
+            return main
     main[enough] = group == np.lexsort(merits)[-1]
     return main if main.sum() > 1 else np.zeros_like(main)
 

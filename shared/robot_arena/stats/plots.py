@@ -35,7 +35,7 @@ def plot_board(ranking: Ranking, path: Path) -> None:
     axes.set_yticks(places, labels, parse_math=False)
     axes.set_ylim(len(lines) - 0.5, -0.5)
     axes.set_xlabel("Score" if lines[0].std is None else "Score and 95% interval")
-    axes.set_title(f"{ranking.method}, {ranking.comparisons:,} comparisons")
+    axes.set_title(str(ranking))
     axes.grid(axis="x", color="0.9")
     _save(figure, path)
 

@@ -42,6 +42,9 @@ class Ranking:
     _calibrated: bool = field(repr=False)
     _counts: PairCounts = field(repr=False)
 
+    def __str__(self) -> str:
+        return f"{self.method}, {self.comparisons:,} comparison{'s' * (self.comparisons != 1)}"
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "method": self.method,

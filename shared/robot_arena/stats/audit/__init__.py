@@ -1,4 +1,7 @@
-"""Looks for manipulation in a table of sessions. A finding is evidence for a person to weigh."""
+"""Looks for manipulation in a table of sessions. A finding is evidence for a person to weigh.
+
+These modules use `import scipy`, which loads `special` on first use, so that ranking starts sooner.
+"""
 
 from robot_arena.stats.audit import influence, votes
 from robot_arena.stats.audit.completion import completion_findings
@@ -6,10 +9,12 @@ from robot_arena.stats.audit.crowds import crowds
 from robot_arena.stats.audit.disagreement import disagreeing_progress, disagreeing_votes
 from robot_arena.stats.audit.findings import Audit, Finding
 from robot_arena.stats.audit.sources import Sources
+from robot_arena.stats.audit.spells import spells
 from robot_arena.stats.audit.splits import clearest_split
 from robot_arena.stats.comparisons import Sessions, TableError
 from robot_arena.stats.engine import DEFAULT_METHOD, MAX_POLICIES, METHODS
 from robot_arena.stats.tables import ReadOptions, Table, read_sessions
+from robot_arena.stats.tables.reader import STATUSES
 
 __all__ = ["Audit", "Finding", "audit"]
 
@@ -34,6 +39,8 @@ def audit(
     sessions = read_sessions(table, options or ReadOptions())
     if not len(sessions.rows):
         raise TableError("The table has no sessions.")
+    if set(sessions.statuses).isdisjoint(STATUSES):
+        raise TableError(" ".join(["There is nothing to audit.", *sessions.rows.warnings]))
     if len(sessions.rows.policies) > MAX_POLICIES:
         raise TableError(f"The table is over the limit of {MAX_POLICIES:,} policies.")
     sources = Sources.of(sessions.rows)
@@ -83,6 +90,12 @@ def _findings(sessions: Sessions, sources: Sources) -> list[Finding]:
     if verdict:
         findings += verdict.findings + crowds(verdict, sources, rows.policies)
         findings += votes.random_votes(verdict, sources) + votes.side_bias(verdict, sources)
+        named = {each.organization or each.evaluator for each in findings}
+        findings += [
+            each
+            for each in spells(verdict, sources, rows)
+            if (each.organization or each.evaluator) not in named
+        ]
     # False votes come with progress to match, and that is one finding, not two.
     told = {(each.organization, each.evaluator, each.policy) for each in findings}
     findings += [

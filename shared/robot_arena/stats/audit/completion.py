@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from robot_arena.stats.audit.disagreement import Verdict
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
@@ -70,7 +70,7 @@ def _low_completion(
         for values in (None, done[item], fair, fair * (1 - fair), others)
     )
     z = surprise(observed, expected, trials, variance, COMPLETION_SPREAD**2)
-    p_values = corrected(ndtr(z), "low-completion", trials * sources.named)
+    p_values = corrected(scipy.special.ndtr(z), "low-completion", trials * sources.named)
     return [
         sources.finding(
             "low-completion",
@@ -215,12 +215,14 @@ class _Selection:
         z, (lost, size, other_lost, other_size) = tables.test(cases, SELECTION_SPREAD**2, *excuses)
         named = self.sources.named[cases.first]
         sizes = cases.total(tables.sessions) * named
-        alone = p_values = corrected(2 * ndtr(-np.abs(z)), test, sizes)
+        alone = p_values = corrected(2 * scipy.special.ndtr(-np.abs(z)), test, sizes)
         leaning = verdict.leaning(cases.first, cases.second) if verdict else np.zeros(len(z))
         if verdict:
             # Dropping a policy's losses also lifts its wins, and by chance the two are unrelated.
             both = np.where(z > _SUSPECT, 0.8 * z + 0.6 * np.abs(leaning), 0)
-            p_values = np.minimum(alone, corrected(2 * ndtr(-both), "drawn-and-votes", sizes))
+            p_values = np.minimum(
+                alone, corrected(2 * scipy.special.ndtr(-both), "drawn-and-votes", sizes)
+            )
         found = []
         for case in np.flatnonzero(p_values < LEVEL).tolist():
             source, policy = int(cases.first[case]), self.policies[cases.second[case]]
@@ -260,7 +262,7 @@ def _policy_failures(sessions: Sessions, sources: Sources, period: Indices) -> l
     tables = _drawn_tables(sources.lab[row], sides, period[row], 1.0 * failed[row])
     cases = Groups.by(np.zeros_like(tables.policy), tables.policy)
     z, (lost, size, other_lost, other_size) = tables.test(cases, FAILURE_SPREAD**2)
-    p_values = corrected(ndtr(-z), "policy-failures", size)
+    p_values = corrected(scipy.special.ndtr(-z), "policy-failures", size)
     return [
         Finding.about_policy(
             "policy-failures",

@@ -11,7 +11,7 @@ is one lab's results for one policy. Three things keep colluders out of each oth
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from robot_arena.stats.audit.surprise import TINY, Floats, Groups, medians, of_the_rest, totals
 from robot_arena.stats.comparisons import Indices
@@ -90,7 +90,7 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
     for _ in range(2):
         ability = _fit(results, weights, ability)
         gap = ability[results.policy] - ability[results.opponent]
-        expected = expit(gap)
+        expected = scipy.special.expit(gap)
         noise = expected * (1 - expected)
         dispersion = 1.0 if binary else _dispersion(results.score - expected, noise, weights)
         shift, variance = _shifts(results, base, expected, dispersion)
@@ -104,7 +104,7 @@ def find_consensus(results: Results, kept: Floats, least_spread: float, binary: 
         weights = base * results.on_both_sides(pooling[records.of_item])
     ability = _fit(results, weights, ability)
     gap = ability[results.policy] - ability[results.opponent]
-    expected = expit(gap)
+    expected = scipy.special.expit(gap)
     information = records.total(weights * expected * (1 - expected))
     elsewhere = of_the_rest(policy, information) + _PRIOR
     pull = of_the_rest(policy, records.total(weights * (results.score - expected)))
@@ -139,7 +139,7 @@ def _fit(results: Results, weights: Floats, start: Floats) -> Floats:
     won = totals(results.policy, weights * results.score, count)
     ability = start
     for _ in range(30):
-        chance = expit(ability[:, None] - ability)
+        chance = scipy.special.expit(ability[:, None] - ability)
         curvature = games * chance * (1 - chance)
         hessian = np.diag(curvature.sum(axis=1) + _PRIOR) - curvature
         step = np.linalg.solve(hessian, won - (games * chance).sum(axis=1) - _PRIOR * ability)
@@ -165,7 +165,7 @@ def _shifts(
     information = records.total(weights * expected * (1 - expected)) + TINY
     # Opponents of unequal strength flatten the mean score, and the smoothing above shrinks it.
     stretch = (size + dispersion) * usual * (1 - usual) / information
-    shift = (logit(rate) - logit(usual)) * np.minimum(stretch, 3)
+    shift = (scipy.special.logit(rate) - scipy.special.logit(usual)) * np.minimum(stretch, 3)
     return shift, dispersion / information
 
 

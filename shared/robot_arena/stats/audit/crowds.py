@@ -1,7 +1,7 @@
 """Many accounts behind one policy, each too small or too mild to stand out alone."""
 
 import numpy as np
-from scipy.special import expit, ndtr
+import scipy
 
 from robot_arena.stats.audit.disagreement import Verdict
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
@@ -28,7 +28,7 @@ def crowds(verdict: Verdict, sources: Sources, policies: tuple[str, ...]) -> lis
     def total(values: Floats) -> Floats:
         return totals(policy, values * member)
 
-    predicted = expit(verdict.consensus.gap)
+    predicted = scipy.special.expit(verdict.consensus.gap)
     votes, won, expected, variance = (
         total(records.total(verdict.kept * each))
         for each in (1, results.score, predicted, predicted * (1 - predicted))
@@ -40,7 +40,7 @@ def crowds(verdict: Verdict, sources: Sources, policies: tuple[str, ...]) -> lis
     leeway = total(share * doubt * (1 - taste) + share**2 * doubt * taste)
     z = surprise(won, expected, votes, variance, leeway)
     tested = (labs > 1) & (total(luck) < np.log(_TOGETHER_BY_CHANCE))
-    p_values = corrected(2 * ndtr(-np.abs(z)), "crowd", votes * tested)
+    p_values = corrected(2 * scipy.special.ndtr(-np.abs(z)), "crowd", votes * tested)
     # A member whose own votes lean the other way, or no way, is not named.
     surplus = records.total(verdict.kept * (results.score - predicted))
     named = member & (p_values[policy] < LEVEL) & (surplus * z[policy] > 0)

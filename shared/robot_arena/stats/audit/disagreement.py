@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, stdtr
+import scipy
 
 from robot_arena.stats.audit.consensus import Consensus, Results, find_consensus
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
@@ -120,7 +120,7 @@ class _Search:
         cases, used = self.cases, kept[self.item]
         # Against an opponent that is barely measured, no result is as sure as the fit makes it.
         unsure = np.pi / 8 * consensus.ability_variance[self.results.opponent]
-        chance = expit(consensus.gap / np.sqrt(1 + unsure))[self.item]
+        chance = scipy.special.expit(consensus.gap / np.sqrt(1 + unsure))[self.item]
         score = self.results.score[self.item]
         size, scored, expected = (cases.total(used * each) for each in (1, score, chance))
         information = cases.total(used * chance * (1 - chance))
@@ -140,7 +140,7 @@ class _Search:
             doubt + dispersion / (information + TINY)
         )
         spare = max(len(self.results.records) - len(consensus.ability_variance), 4)
-        p_values = 2 * stdtr(spare / 2 / np.maximum(estimated, 0.01) ** 2, -np.abs(z))
+        p_values = 2 * scipy.special.stdtr(spare / 2 / np.maximum(estimated, 0.01) ** 2, -np.abs(z))
         return size, scored, expected, z, self._corrected(p_values, z, size)
 
     def _corrected(self, p_values: Floats, z: Floats, size: Floats) -> Floats:

@@ -11,8 +11,9 @@ LEVEL = 0.05
 """The chance, over all tests together, that an honest arena gets a finding."""
 
 _SHARES = {
-    "votes": 0.34,
-    "progress": 0.08,
+    "votes": 0.30,
+    "spell": 0.06,
+    "progress": 0.06,
     "random-votes": 0.22,
     "side-bias": 0.03,
     "contradiction": 0.03,

@@ -1,7 +1,7 @@
 """A policy about which the labs fall into camps, so that there is no majority to trust."""
 
 import numpy as np
-from scipy.special import chdtrc, expit, logit
+import scipy
 
 from robot_arena.stats.audit.consensus import SHARPNESS
 from robot_arena.stats.audit.disagreement import Verdict
@@ -27,10 +27,12 @@ def clearest_split(verdict: Verdict, sources: Sources, policies: tuple[str, ...]
     size, won = total(1), total(results.score)
     opponent = consensus.ability[results.opponent]
     trials, in_all = np.maximum(size, TINY), totals(policy, size)
-    level = logit((totals(policy, won) + 1) / (in_all + 2))
+    level = scipy.special.logit((totals(policy, won) + 1) / (in_all + 2))
     ability = level + totals(policy, total(opponent)) / np.maximum(in_all, TINY)
-    usual = logit(np.clip(total(expit(ability[results.policy] - opponent)) / trials, 0.01, 0.99))
-    rate = expit(usual + _OFFSETS[:, None])
+    usual = scipy.special.logit(
+        np.clip(total(scipy.special.expit(ability[results.policy] - opponent)) / trials, 0.01, 0.99)
+    )
+    rate = scipy.special.expit(usual + _OFFSETS[:, None])
     leeway = max(consensus.spread, LEAST_SPREAD**2) + (SHARPNESS * usual) ** 2
     distances = surprise(won, size * rate, size, size * rate * (1 - rate), leeway)
     middle = np.argmin([totals(policy, each**2) for each in distances], axis=0)
@@ -38,7 +40,7 @@ def clearest_split(verdict: Verdict, sources: Sources, policies: tuple[str, ...]
     furthest = np.zeros(len(middle))
     np.maximum.at(furthest, policy, z**2)
     labs, scatter = totals(policy, 1.0 * (size > 0)), totals(policy, z**2) - furthest
-    p_values = chdtrc(np.maximum(labs - 2, 1), np.maximum(scatter, 0))
+    p_values = scipy.special.chdtrc(np.maximum(labs - 2, 1), np.maximum(scatter, 0))
     p_values = corrected(p_values, "split", in_all * (labs >= 4))
     worst = int(np.argmin(p_values))
     if p_values[worst] >= LEVEL:

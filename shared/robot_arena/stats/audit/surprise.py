@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import expit, logit, rel_entr
 
 from robot_arena.stats.comparisons import Indices
 
@@ -27,14 +27,18 @@ def surprise(
     usual = np.clip(expected / trials, 1e-4, 1 - 1e-4)
     weight = trials**2 * usual * (1 - usual) / np.maximum(variance, TINY)
     leeway = np.maximum(leeway, TINY)
-    centre = logit(usual)
+    centre = scipy.special.logit(usual)
     shift = np.zeros_like(centre)
     for _ in range(12):
-        true = expit(centre + shift)
+        true = scipy.special.expit(centre + shift)
         slope = weight * (rate - true) - shift / leeway
         shift += np.clip(slope / (weight * true * (1 - true) + 1 / leeway), -1, 1)
-    true = expit(centre + shift)
-    deviance = 2 * weight * (rel_entr(rate, true) + rel_entr(1 - rate, 1 - true))
+    true = scipy.special.expit(centre + shift)
+    deviance = (
+        2
+        * weight
+        * (scipy.special.rel_entr(rate, true) + scipy.special.rel_entr(1 - rate, 1 - true))
+    )
     z: Floats = np.sign(rate - usual) * np.sqrt(np.maximum(deviance + shift**2 / leeway, 0))
     return np.where(variance > TINY, z, 0.0)
 

@@ -1,16 +1,16 @@
 """Votes that look random, favour one side, or contradict the voter's own progress scores."""
 
 import numpy as np
-from scipy.special import expit, ndtr
+import scipy
 
-from robot_arena.stats.audit.disagreement import Verdict
+from robot_arena.stats.audit.disagreement import VOTE_SPREAD, Verdict
 from robot_arena.stats.audit.findings import LEVEL, Finding, corrected
 from robot_arena.stats.audit.sources import Sources
 from robot_arena.stats.audit.surprise import TINY, Floats, medians, surprise, totals
 from robot_arena.stats.comparisons import Comparisons
 from robot_arena.stats.counts import Mask
 
-LEAST_SHARPNESS = 0.7
+LEAST_SHARPNESS = 0.85
 """An honest source may follow the gaps only this sharply, if its tasks tell policies apart less."""
 SIDE_SPREAD = 0.25
 """In log-odds. B runs second, in a scene that was put back by hand, so some lean is honest."""
@@ -39,18 +39,24 @@ def random_votes(verdict: Verdict, sources: Sources) -> list[Finding]:
     gap *= results.on_both_sides(1.0 * consensus.outvoted[results.records.of_item])[item]
     agreed = 1.0 * ((results.score[item] > 0.5) == (gap > 0)) * (gap != 0)
     gap = np.abs(gap)
-    chance = expit(LEAST_SHARPNESS * gap)
+    chance = scipy.special.expit(LEAST_SHARPNESS * gap)
     stake, observed, expected = total(gap), total(gap * agreed), total(gap * chance)
     variance = total(gap**2 * chance * (1 - chance))
     flattening = variance * stake / np.maximum(expected * (stake - expected), TINY)
-    blur = total(gap**2 * doubt[item]) / (total(gap**4) + TINY)
+    # Where labs differ more than usual, a weak policy may really do well at one of them.
+    taste = consensus.spread - VOTE_SPREAD**2
+    blur = total(gap**2 * (doubt[item] + taste)) / (total(gap**4) + TINY)
     z = surprise(observed, expected, stake, variance, blur * (LEAST_SHARPNESS * flattening) ** 2)
     size = total(1.0 * (gap > 0))
-    p_values = corrected(ndtr(z), "random-votes", size * sources.named)
-    nearer_a_coin = observed < (total(gap * expit(gap)) + stake / 2) / 2
+    p_values = corrected(scipy.special.ndtr(z), "random-votes", size * sources.named)
+    nearer_a_coin = observed < (total(gap * scipy.special.expit(gap)) + stake / 2) / 2
     unexplained = total(verdict.kept[item]) >= total(np.ones(len(item))) / 2
     clear = 1.0 * (gap >= np.minimum(total(gap**2) / (stake + TINY), 1)[source] - TINY) * (gap > 0)
-    votes, followed, usual = total(clear), total(clear * agreed), total(clear * expit(gap))
+    votes, followed, usual = (
+        total(clear),
+        total(clear * agreed),
+        total(clear * scipy.special.expit(gap)),
+    )
     return [
         sources.finding(
             "random-votes",
@@ -68,7 +74,9 @@ def random_votes(verdict: Verdict, sources: Sources) -> list[Finding]:
 def side_bias(verdict: Verdict, sources: Sources) -> list[Finding]:
     half = len(verdict.results.row) // 2
     item, source = sources.members(verdict.results.row[:half])
-    chance = expit((verdict.consensus.gap[:half] - verdict.consensus.gap[half:]) / 2)[item]
+    chance = scipy.special.expit((verdict.consensus.gap[:half] - verdict.consensus.gap[half:]) / 2)[
+        item
+    ]
     size, for_a, expected, variance = (
         totals(source, values, len(sources))
         for values in (None, verdict.results.score[item], chance, chance * (1 - chance))
@@ -77,7 +85,7 @@ def side_bias(verdict: Verdict, sources: Sources) -> list[Finding]:
     beyond_fit = surprise(for_a, expected, size, variance, SIDE_SPREAD**2)
     beyond_even = surprise(for_a, size / 2, size, size / 4, SIDE_SPREAD**2)
     z = np.minimum(np.abs(beyond_fit), np.abs(beyond_even)) * (beyond_fit * beyond_even > 0)
-    p_values = corrected(2 * ndtr(-z), "side-bias", size * sources.named)
+    p_values = corrected(2 * scipy.special.ndtr(-z), "side-bias", size * sources.named)
     findings = []
     for each in np.flatnonzero(p_values < LEVEL).tolist():
         side, votes, usual = "A", for_a[each], expected[each] / size[each]
@@ -129,7 +137,7 @@ def _frequent(
         usual = max(medians(np.zeros_like(labs), rates, say)[0], USUAL_CONTRADICTION)
     usual = min(usual, 0.5)
     z = surprise(count, usual * size, size, usual * (1 - usual) * size, CONTRADICTION_SPREAD**2)
-    p_values = corrected(ndtr(-z), test, size * sources.named)
+    p_values = corrected(scipy.special.ndtr(-z), test, size * sources.named)
     return {
         each: sources.finding(
             "contradiction",
