@@ -102,8 +102,8 @@ def _as_typed(who: Caller | None) -> ColumnElement[bool]:
 def _filters(query: SessionQuery, who: Caller | None) -> list[ColumnElement[bool]]:
     def holding(column: Any, text: str) -> Any:
         held = func.lower(column).contains(text.lower(), autoescape=True)
-        # Finding a session by an address would tell what its page withholds.
-        return held if without_emails(text) == text else held & _as_typed(who)
+        # Searches could spell out a withheld address letter by letter.
+        return held & (_as_typed(who) | ~column.like("%_@_%"))
 
     def sides(name: str) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
         policy = select(Policy.id).filter_by(name=name).scalar_subquery()
