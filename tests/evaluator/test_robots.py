@@ -1,4 +1,5 @@
 import sys
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,9 +20,10 @@ class FakeRobotEnv:
     """Keeps to what `droid.robot_env.RobotEnv` takes, asserts and returns."""
 
     def __init__(self, made, action_space, gripper_action_space):
-        assert all(env.closed for env in made) and gripper_action_space == "position"
+        assert not any(alive() for alive, _ in made), "the cameras are taken"
+        assert gripper_action_space == "position"
         self.space, self.steps, self.closed = action_space, [], False
-        made.append(self)
+        made.append((weakref.ref(self), vars(self)))
 
     def get_observation(self):
         blue = np.full((72, 128, 4), (200, 10, 20, 255), np.uint8)
@@ -58,9 +60,9 @@ def test_the_droid_adapter_runs_a_session_on_a_fake_environment(
 
     assert arena.sessions()[0].status == "counted"
     assert "the right camera gives no image" in station.person.heard
-    steps = {env.space: len(env.steps) for env in made}
+    steps = {env["space"]: len(env["steps"]) for _, env in made}
     assert steps == {"joint_position": 0, "joint_velocity": 12, "cartesian_velocity": 12}
-    assert all(env.closed for env in made)
+    assert all(env["closed"] for _, env in made)
     image = arena.policies["joints"].observations[0]["observation/exterior_image_1_right"]
     assert list(image[0, 0]) == [20, 10, 200]
 

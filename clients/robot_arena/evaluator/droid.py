@@ -1,5 +1,7 @@
 """The DROID platform, over `droid.robot_env.RobotEnv`. It has never been run on hardware."""
 
+import gc
+import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -12,6 +14,7 @@ from robot_arena.evaluator.robot import Observation
 from robot_arena.wire.config import ActionSpace
 
 _EYES = {"left": "", "right": "_stereo"}
+_RELEASE_SECONDS = 0.2
 
 
 class DroidRobot:
@@ -29,7 +32,7 @@ class DroidRobot:
         self._cameras = cameras
         self._open = partial(RobotEnv, gripper_action_space="position", **options)
         self._space: ActionSpace = "joint_position"
-        self._env = self._open(action_space=self._space)
+        self._env: Any = self._open(action_space=self._space)
 
     def observe(self) -> Observation:
         seen = self._env.get_observation()
@@ -53,7 +56,10 @@ class DroidRobot:
     def start(self, action_space: ActionSpace) -> None:
         # A RobotEnv keeps the action space that it was made with.
         if action_space != self._space:
-            self._env.close()
+            self.close()
+            # Its cameras may stay taken until it is collected, as in the official client.
+            gc.collect()
+            time.sleep(_RELEASE_SECONDS)
             self._env, self._space = self._open(action_space=action_space), action_space
 
     def act(self, action: NDArray[np.float32]) -> None:
@@ -63,4 +69,6 @@ class DroidRobot:
         """DROID turns every action into a position, where the arm then stays."""
 
     def close(self) -> None:
-        self._env.close()
+        if self._env is not None:
+            self._env.close()
+        self._env = None
