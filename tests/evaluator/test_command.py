@@ -9,6 +9,7 @@ from tests.evaluator.console import Console
 from tests.support.stack import ARENA
 from tests.support.waiting import wait_for
 
+LEFT_ARROW = "\x1b[D"
 ADAPTER = """
 import time
 from pathlib import Path
@@ -61,8 +62,9 @@ def test_a_session_at_the_terminal(arena, station):
             for answer in [*mistakes, progress]:
                 assert console.question() == f"progress {label}"
                 console.type(answer)
+        corrected = f"Mêm chose{LEFT_ARROW * 6}e"
         for question, answer in [
-            ("preference", "c"), ("preference", "Tie"), ("reason", ""), ("reason", "Même \x1b[2J"),
+            ("preference", "c"), ("preference", "Tie"), ("reason", ""), ("reason", corrected),
             ("valid", ""), ("task", ""),
         ]:  # fmt: skip
             assert console.question() == question
@@ -73,7 +75,7 @@ def test_a_session_at_the_terminal(arena, station):
     assert (session.status, session.preference, session.feedback) == (
         "counted",
         "TIE",
-        "Même \x1b[2J",
+        "Même chose",
     )
     assert (session.progress_a, session.progress_b) == (0.8, 0.125)
     assert sum(episode.steps for episode in session.episodes) == calls().count("act") < 5000

@@ -42,7 +42,7 @@ def evaluate(
     except EvaluationError as error:
         raise CommandError(str(error)) from None
     except EOFError:
-        note("The input has ended. The next start takes up anything that is unfinished.")
+        note("\nThe input has ended. The next start takes up anything that is unfinished.")
     except KeyboardInterrupt:
         note("\nStopped. What was finished is saved, and the next start takes it from there.")
         raise typer.Exit(130) from None

@@ -1,6 +1,7 @@
 """The person at a terminal, or a script of answers on standard input."""
 
 import os
+import readline  # noqa: F401 (without it, arrow keys put escape codes into the task)
 import select
 import sys
 import termios
@@ -103,16 +104,18 @@ class Terminal:
             if self._typing:
                 # A stray Enter must not start the robot.
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)
-            print(f"{question}: ", end="", file=sys.stderr, flush=True)
-            line = sys.stdin.buffer.readline()
-            if not (self._typing and line):
-                self.tell("")
-            if not line:
-                raise EOFError
             try:
-                return read(line.decode(errors="replace").strip())
+                return read(self._line(f"{question}: ").strip())
             except ValueError as error:
                 self.tell(str(error))
+
+    def _line(self, prompt: str) -> str:
+        if self._typing and sys.stdout.isatty():
+            return input(prompt)
+        self.tell(prompt)
+        if not (line := sys.stdin.buffer.readline()):
+            raise EOFError
+        return line.decode(errors="replace")
 
 
 def _text(kind: Any, text: str) -> str:
