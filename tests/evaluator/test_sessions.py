@@ -1,3 +1,4 @@
+import contextlib
 import io
 import time
 
@@ -7,7 +8,7 @@ import PIL.Image
 import pytest
 
 from robot_arena.broker.sessions import expire_idle_sessions
-from robot_arena.evaluator import rollout
+from robot_arena.evaluator import policy, rollout
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.wire.client import ArenaError
 from tests.evaluator.arena import kept_files
@@ -252,6 +253,43 @@ def test_an_unscored_episode_of_an_expired_session_is_still_sent(arena, station,
     station.run(arena, sessions=0)
 
     assert len(arena.files(arena.sessions()[0])) == 4 and "ready B" not in station.person.asked
+
+
+def test_a_new_start_sends_a_finished_episode_before_it_asks_anything(arena, station):
+    def outage():
+        arena.front = lambda app, environ, respond: (respond("502 Bad Gateway", []), [b""])[1]
+
+    station.person.before = {"progress A": outage, "ready B": interrupt, "go on": interrupt}
+    for sent in (0, 4):
+        with pytest.raises(KeyboardInterrupt):
+            station.run(arena)
+        assert len(arena.files(arena.sessions()[0])) == sent
+        arena.front = None
+
+
+@pytest.mark.parametrize("status", ["200 OK", "400 Bad Request"])
+def test_a_page_that_answers_in_the_arenas_place_loses_no_verdict(arena, station, status):
+    def sign_in_page(app, environ, respond):
+        if not environ["PATH_INFO"].endswith("verdict"):
+            return app(environ, respond)
+        arena.front = None
+        respond(status, [])
+        return [b"<html>Sign in to this network</html>"]
+
+    arena.front = sign_in_page
+    with contextlib.suppress(ArenaError):
+        station.run(arena)
+    station.run(arena, sessions=0)
+
+    assert [session.status for session in arena.sessions()] == ["counted"]
+
+
+def test_behind_the_relay_the_client_does_not_judge_a_silence(arena, station, monkeypatch):
+    monkeypatch.setattr(policy, "REPLY_SECONDS", 0)
+    station.person.continues = False
+    station.run(arena)
+
+    assert arena.sessions()[0].status == "counted"
 
 
 def test_a_wait_is_explained_and_lasts_as_long_as_the_arena_asks(open_arena, station):

@@ -22,8 +22,10 @@ from robot_arena.wire.api.sessions import (
 )
 from robot_arena.wire.client import ArenaClient, ArenaError, segment
 
-# Sending the same thing again would get the same answer.
-_FOR_GOOD = (400, 409, 413, 422)
+# From the arena itself, these mean that the same thing would be refused again.
+_FOR_GOOD = (400, 409, 422)
+# From a proxy in front of it too.
+_TOO_LARGE = 413
 
 
 class Broker:
@@ -91,14 +93,15 @@ class Broker:
             send(*what)
             record.sent.append(name)
         except ArenaError as error:
-            if error.status not in _FOR_GOOD:
+            if not (error.status == _TOO_LARGE or (error.code and error.status in _FOR_GOOD)):
                 raise
             self._tell(f"The arena refused {name} ({error}). It stays on this computer.")
             record.refused.append(name)
         entry.save()
 
     def _put(self, path: str, body: object) -> None:
-        self._client.send("PUT", path, body)
+        # The reply is read, since a network's sign-in page also answers 200.
+        self._client.call("PUT", path, body)
 
     def _upload(self, path: str, file: Path) -> None:
         asked = UploadRequest(size=max(file.stat().st_size, 1))
@@ -113,7 +116,7 @@ class Broker:
                     raise
         # Also the way round a firewall that lets only the arena through.
         with file.open("rb") as content:
-            self._client.send("PUT", path, content=content)
+            self._client.call("PUT", path, content=content)
 
     def _stored(self, url: str, file: Path) -> bool:
         with contextlib.suppress(httpx.RequestError), file.open("rb") as content:

@@ -111,6 +111,8 @@ class Evaluation:
         rollouts = entry.record.rollouts
         for label in rollouts:
             self._person.tell(f"Rollout {label} was finished. Its videos: {entry.folder / label}")
+        if receipt:
+            self._send_episodes(entry)
         # With both rollouts done a late verdict is still worth having: the operator may accept it.
         if not closed or len(rollouts) == 2:
             if self._person.goes_on():

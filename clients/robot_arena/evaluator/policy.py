@@ -19,9 +19,9 @@ from robot_arena.wire.safety import (
     checked_observation,
 )
 
-# Longer than the relay waits for a policy, twice, so that it is the relay that judges a failure.
-REPLY_SECONDS = 300
-GREETING_SECONDS = 60
+# For a policy at a direct address. Behind the relay, it is the relay that judges a silence.
+REPLY_SECONDS = 240
+CONNECT_SECONDS = 60
 RESET_SECONDS = 5
 
 
@@ -38,7 +38,7 @@ class Policy:
         self._socket, self._relayed = socket, is_relayed(url)
         self._platform, self._alias = platform, alias
         with _as_cut(self._relayed):
-            self.config = checked_config(self._receive(GREETING_SECONDS))
+            self.config = checked_config(self._receive())
 
     def infer(self, observation: Mapping[str, Any]) -> NDArray[np.float32]:
         try:
@@ -49,7 +49,7 @@ class Policy:
             raise EvaluationError(f"the robot's observation cannot be sent: {error}") from None
         with _as_cut(self._relayed):
             self._socket.send(pack({"endpoint": "infer", **request}))
-            return checked_actions(self._receive(REPLY_SECONDS), self.config, self._platform)
+            return checked_actions(self._receive(), self.config, self._platform)
 
     def reset(self) -> None:
         """The rollout is over, so a failure now costs nothing."""
@@ -58,8 +58,8 @@ class Policy:
             self._socket.send(pack({"endpoint": "reset", **named}))
             self._socket.recv(RESET_SECONDS)
 
-    def _receive(self, seconds: float) -> Any:
-        frame = self._socket.recv(seconds)
+    def _receive(self) -> Any:
+        frame = self._socket.recv(None if self._relayed else REPLY_SECONDS)
         if isinstance(frame, str):
             # The relay writes for the evaluator. A policy's own traceback would name it.
             raise RolloutCut(frame[:500] if self._relayed else "The policy reported an error.")
@@ -77,10 +77,10 @@ def connected(url: str, platform: str, alias: str) -> Iterator[Policy]:
                     compression=None,
                     proxy=None,
                     max_size=MAX_FRAME_BYTES,
-                    open_timeout=GREETING_SECONDS,
+                    open_timeout=CONNECT_SECONDS,
                     close_timeout=1,
-                    # A model's first inference can keep its server from answering pings.
-                    ping_timeout=None,
+                    # The relay always answers pings. A model can keep its own server from it.
+                    ping_timeout=CONNECT_SECONDS if is_relayed(url) else None,
                 )
             )
         yield Policy(socket, url, platform, alias)
