@@ -5,6 +5,7 @@ from robot_arena.broker.tasks import CONSUMER as BROKER
 from robot_arena.core.events import PolicyChecked
 from robot_arena.core.outbox import announce
 from robot_arena.core.tables.broker import Policy
+from tests.support import rows
 from tests.support.rows import drain
 
 pytestmark = pytest.mark.parametrize("backend", ["embedded"])
@@ -72,6 +73,17 @@ def test_a_new_address_needs_a_new_check(api, owner):
     assert not owner.call("PATCH", PATH, {"url": "ws://127.0.0.1:10"})["in_pool"]
 
 
+def test_an_imported_policy_that_is_given_a_server_keeps_what_is_known_of_it(api, person):
+    with api.runtime.database.write() as db:
+        rows.policy(db, NEW["name"], status="inactive", open_source=True)
+    person.post("/policies", NEW, 409)
+    refusal = api.operator.post("/policies", NEW | {"platform": "ALOHA"}, 409)
+    assert refusal["error"]["field"] == "platform"
+
+    policy = api.operator.post("/policies", NEW)
+    assert (policy["status"], policy["open_source"]) == ("submitted", True)
+
+
 def test_only_a_failed_check_after_a_failure_pauses(api):
     assert checked(api, "alpha", healthy=False) == "approved"
     assert checked(api, "alpha", after_failure=True) == "approved"
@@ -114,6 +126,7 @@ def test_the_address_is_for_the_owner_and_the_token_for_nobody(api, owner, perso
         ({"baseline": True}, 403, "baseline"),
         ({"owner": "operator@localhost"}, 403, "owner"),
         ({"openpi_config": {}}, 422, "openpi_config"),
+        ({"openpi_config": {"action_space": "joint_velocity", "wrist": 0}}, 422, "openpi_config"),
     ],
 )
 def test_bad_registrations(api, person, change, status, field):

@@ -52,13 +52,14 @@ def register_policy(db: Transaction, who: Caller, request: NewPolicy) -> Policy:
     owned = select(func.count(Policy.id)).filter_by(owner_id=owner_id)
     if db.execute(owned).scalar_one() >= MAX_POLICIES_PER_OWNER:
         raise Refusal(409, f"an account may own {MAX_POLICIES_PER_OWNER} policies", field="owner")
-    if policy:
-        announce(db, CatalogChanged())
-    else:
+    given = request.model_dump(mode="json", exclude={"name", "owner"}, exclude_unset=True)
+    if policy is None:
         policy = Policy(name=request.name, platform=request.platform)
-    for name, value in request.model_dump(
-        mode="json", exclude={"name", "owner", "platform"}
-    ).items():
+    elif given.get("platform", policy.platform) != policy.platform:
+        raise Refusal(409, f"its imported results are on {policy.platform}", field="platform")
+    else:
+        announce(db, CatalogChanged())
+    for name, value in given.items():
         setattr(policy, name, value)
     policy.status, policy.owner_id = PolicyStatus.SUBMITTED, owner_id
     db.add(policy)
