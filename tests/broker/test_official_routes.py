@@ -10,6 +10,7 @@ from robot_arena.core.tables.broker import Account, Session, Upload
 from robot_arena.core.tables.ledger import Balance
 from robot_arena.core.tables.outbox import OutboxRow
 from robot_arena.ledger.tasks import CONSUMER as LEDGER
+from robot_arena.ranking.tasks import CONSUMER as RANKING
 from tests.support.official import OfficialClient, notes
 from tests.support.rows import drain
 
@@ -142,6 +143,21 @@ class TestNotes:
         assert api.operator.post(path, body, status=409)["error"]["field"] == "preference"
         assert api.operator.post(path, body | {"preference": "B"})["status"] == "counted"
 
+    def test_the_operator_can_correct_only_their_own_reading(self, api, person, client):
+        play(api, client)
+        client.terminate(notes("maybe B"))
+        body = {"decision": "accepted", "reason": "from the notes"}
+        for meant in "AB":
+            api.operator.post(f"/holds/{client.session_id}/decision", body | {"preference": meant})
+            drain(api.runtime, RANKING)
+            leader = api.visitor.get("/leaderboard", method="davidson")["policies"][0]
+            assert leader["policy"] == api.row(client.session_id).names[meant]
+        assert earned(api) == 1
+
+        client.ask()
+        client.terminate(notes("A"))
+        api.operator.post(f"/holds/{client.session_id}/decision", body | {"preference": "B"}, 409)
+
     @pytest.mark.parametrize("feedback", ["a\0b", "é" * 25_000])
     def test_odd_feedback_does_not_cost_the_verdict(self, api, client, feedback):
         play(api, client)
@@ -157,6 +173,13 @@ class TestUploads:
         assert reply.status_code == 422
         assert reply.json()["error"]["message"] == "partial_success: must be a number from 0 to 1"
         assert api.row(client.session_id).labels == []
+
+    def test_only_a_body_that_streams_may_be_large(self, client):
+        large = bytes(2**21)
+        assert client.upload("A", files={"video_left": large}).status_code == 200
+        assert client.upload("A", command=large.decode()).status_code == 413
+        fields = {"evaluator_code": client.code, "policy_letter": 1}
+        assert client.http.post("/upload_eval_data", json=fields).status_code == 415
 
     def test_label_c(self, client):
         assert client.upload("C").json()["error"]["field"] == "policy_letter"
@@ -212,7 +235,8 @@ def test_an_assignment_contacts_no_policy(api, person, monkeypatch):
     assert dialled == []
 
 
-def test_the_public_list_has_the_official_shape_and_no_address(api, person, client):
+def test_the_public_list_has_the_official_shape_and_no_address(api, person, client, monkeypatch):
+    monkeypatch.setattr("robot_arena.broker.routes.official_list._BATCH", 1)
     play(api, client)
     client.terminate()
     later = api.complete(person, "TIE")

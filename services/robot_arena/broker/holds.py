@@ -10,12 +10,14 @@ from robot_arena.broker.errors import Refusal
 from robot_arena.broker.pool import has_stake
 from robot_arena.core.clock import now
 from robot_arena.core.database import Transaction
+from robot_arena.core.events import SessionCounted
+from robot_arena.core.outbox import announce
 from robot_arena.core.settings import Settings
 from robot_arena.core.tables.broker import Episode, Hold, Session, Upload
 from robot_arena.core.tables.ingest import Media
 from robot_arena.core.tables.relay import Rollout
 from robot_arena.wire.api.integrity import HoldDecision, HoldKind
-from robot_arena.wire.api.sessions import LABELS, SessionKind, SessionState
+from robot_arena.wire.api.sessions import LABELS, SessionKind, SessionState, SessionStatus
 
 STAKE = "This arena counts only organizations with no policy in the pool, and this one has one."
 
@@ -75,9 +77,13 @@ def decide_holds(db: Transaction, session_id: str, decision: HoldDecision) -> Se
     """A later decision replaces an earlier one."""
     guard_counting(db)
     session = held_session(db, session_id, locked=True)
-    if decision.preference and session.preference not in (None, decision.preference):
-        raise Refusal(409, "the evaluator's own preference stands", field="preference")
-    session.preference = session.preference or decision.preference
+    if decision.preference not in (None, session.preference):
+        if session.preference and all(hold.kind != HoldKind.UNREADABLE for hold in session.holds):
+            raise Refusal(409, "the evaluator's own preference stands", field="preference")
+        session.preference = decision.preference
+        if session.status == SessionStatus.COUNTED:
+            # It may go on counting, and the boards and reports must then read it again.
+            announce(db, SessionCounted(session.id))
     if decision.decision == "accepted" and session.preference is None:
         raise Refusal(409, "the verdict states none, so give the one meant", field="preference")
     for hold in session.holds:

@@ -62,8 +62,12 @@ def get_policies_to_compare() -> dict[str, Any]:
 
 @blueprint.post("/upload_eval_data")
 def upload_eval_data() -> dict[str, Any]:
-    request.max_content_length = runtime().settings.max_upload_bytes
-    request.max_form_parts = 100
+    if request.is_json:
+        raise Refusal(415, "send a form, not JSON", field="Content-Type")
+    # Any other kind of body is read into memory whole, and keeps the small limit.
+    if request.mimetype == "multipart/form-data":
+        request.max_content_length = runtime().settings.max_upload_bytes
+        request.max_form_parts = 100
     form = _read(official.EpisodeForm)
     result = EpisodeResult(
         progress=form.partial_success,
