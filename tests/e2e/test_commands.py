@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from robot_arena.cli.main import main
+from robot_arena.core.metrics import serve_metrics
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from tests.support.api import OPERATOR_TOKEN, Api
@@ -102,6 +103,21 @@ def test_voiding_and_reviewing(command, data, arena):
     assert data("event", "list") == data("event", "retry", "--all") == []
 
 
+def test_a_voids_period_is_never_misread(command, data, arena):
+    session_id = arena.api.complete(arena.api.account("dated", "Dated Lab"))
+    void = "void", "org", "Dated Lab", "--reason", "rigged", "--since"
+    assert "--since must be like 2027-03-01" in command(*void, "2099")
+    made = data(*void, "20990301")
+    assert (made["since"], made["sessions"]) == ("2099-03-01T00:00:00Z", 0)
+    assert "sessions" in command(*void, "2099-03-01 14:30+02:00")
+    assert data("void", "list")[0]["since"] == "2099-03-01T12:30:00Z"
+    assert arena.api.row(session_id).status == "counted"
+
+
+def test_an_empty_list_has_its_header(command, data):
+    assert command("event", "list", "--format", "csv").startswith("id,consumer,")
+
+
 def test_with_no_arena_a_command_says_how_to_start_one(command):
     assert "arena up" in command("policy", "list")
 
@@ -109,6 +125,38 @@ def test_with_no_arena_a_command_says_how_to_start_one(command):
 def test_a_bad_setting_is_named_without_its_value(command, monkeypatch):
     monkeypatch.setenv("ARENA_DATABASE_URL", "mysql://root:hunter2@127.0.0.1/arena")
     assert command("migrate") == "error: ARENA_DATABASE_URL: must start with postgresql://\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ARENA_DATABASE_URL", "postgresql://me:hunter2@127.0.0.1:port/arena"),
+        ("ARENA_DATABASE_URL", "postgresql://me:p@hunter2@127.0.0.1/arena"),
+        ("ARENA_REDIS_URL", "redis://:hunter2/x@127.0.0.1:9/0"),
+        ("ARENA_REDIS_URL", "redis://:hunter2@127.0.0.1:9/arena"),
+        ("ARENA_S3_PUBLIC_URL", "http://127.0.0.1:port"),
+        ("ARENA_S3_PUBLIC_URL", "http://"),
+        ("ARENA_S3_REGION", "us east"),
+        ("ARENA_RELAY_URL", "ws://127.0.0.1:port"),
+        ("ARENA_URL", "http://127.0.0.1:port"),
+    ],
+)
+def test_a_malformed_address_is_named_at_the_start(command, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    message = command("user", "list")
+    assert message.startswith(f"error: {name}") and "hunter2" not in message
+
+
+def test_only_its_owner_can_read_the_database(arena, tmp_path):
+    Runtime.open(Settings(home=tmp_path / "new"))
+    made = [tmp_path / "new", *arena.settings["home"].glob("arena.db*")]
+    assert len(made) > 1 and {path.stat().st_mode & 0o077 for path in made} == {0}
+
+
+def test_a_taken_metrics_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(OSError) as failed:
+        serve_metrics(Settings(metrics_port=taken.getsockname()[1]))
+    assert "its own ARENA_METRICS_PORT" in str(failed.value)
 
 
 def test_a_taken_port_is_a_plain_error(arena, tmp_path):

@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import httpx
+
 from robot_arena.cli.output import CommandError
 from robot_arena.wire.client import ArenaClient
 
@@ -29,11 +31,11 @@ def connection_file(home: Path) -> Path:
 
 
 def connect() -> ArenaClient:
-    url, token = os.environ.get("ARENA_URL"), os.environ.get("ARENA_TOKEN", "").strip()
+    url, token = (os.environ.get(name, "").strip() for name in ("ARENA_URL", "ARENA_TOKEN"))
     if not (token.isascii() and token.isprintable()):
         raise CommandError("ARENA_TOKEN holds characters that no token has")
-    if url and not url.startswith(("http://", "https://")):
-        raise CommandError("ARENA_URL must start with http:// or https://")
+    if url:
+        _check_url(url)
     if url and token:
         return ArenaClient(url, token)
     home = settings_from_environment().home
@@ -45,3 +47,12 @@ def connect() -> ArenaClient:
     if not kept:
         raise CommandError("no arena: start one with `arena up`, or set ARENA_URL and ARENA_TOKEN")
     return ArenaClient(kept["url"], token or kept["token"])
+
+
+def _check_url(url: str) -> None:
+    if not url.startswith(("http://", "https://")):
+        raise CommandError("ARENA_URL must start with http:// or https://")
+    try:
+        httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise CommandError(f"ARENA_URL is malformed: {error}") from None

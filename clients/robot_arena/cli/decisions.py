@@ -34,5 +34,7 @@ def decide(
         raise CommandError("say why with --reason, or try it with --dry-run")
     else:
         decided = connect().post(path, {**body, "reason": reason})
-        shown = [name for name, value in decided.items() if value and name != "causes"]
+        shown = [name for name in decided if name != "causes"]
+        if output is Format.TABLE:
+            shown = [name for name in shown if decided[name] is not None]
         show_one(decided, output, shown)

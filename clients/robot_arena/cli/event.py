@@ -4,14 +4,17 @@ import typer
 
 from robot_arena.cli.connection import connect
 from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, show
+from robot_arena.wire.api.integrity import ParkedEvent
 
 app = new_app("See and retry the events that failed too often.")
+
+_COLUMNS = list(ParkedEvent.model_fields)
 
 
 @app.command("list")
 def list_parked(output: FormatOption = Format.TABLE) -> None:
     """List the parked events, with their errors."""
-    show(list(connect().items("/parked-events")), output)
+    show(list(connect().items("/parked-events")), output, columns=_COLUMNS)
 
 
 @app.command()
@@ -25,4 +28,5 @@ def retry(
         raise CommandError("give the events' ids, or --all")
     client = connect()
     ids = ids or [event["id"] for event in client.items("/parked-events")]
-    show([client.post(f"/parked-events/{number}/retry") for number in ids], output)
+    retried = [client.post(f"/parked-events/{number}/retry") for number in ids]
+    show(retried, output, columns=_COLUMNS)

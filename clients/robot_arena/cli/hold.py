@@ -4,7 +4,8 @@ import typer
 
 from robot_arena.cli.connection import connect
 from robot_arena.cli.decisions import DryRunOption, ReasonOption, decide
-from robot_arena.cli.output import Format, FormatOption, new_app, show
+from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, show
+from robot_arena.wire.api.integrity import HeldSession
 from robot_arena.wire.api.sessions import Preference
 from robot_arena.wire.client import segment
 
@@ -19,7 +20,7 @@ def list_held(
     """List held sessions, with the causes."""
     held = list(connect().items("/holds", decision=decision))
     rows = [row | {"causes": " ".join(cause["detail"] for cause in row["causes"])} for row in held]
-    show(rows, output, document=held)
+    show(rows, output, document=held, columns=list(HeldSession.model_fields))
 
 
 @app.command()
@@ -33,6 +34,10 @@ def accept(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Count a held session."""
+    if dry_run and preference:
+        raise CommandError(
+            "a dry run cannot try --preference; accepting can be undone by rejecting"
+        )
     body = {"decision": "accepted", "preference": preference}
     decide(_path(session_id), body, reason, {"accept": session_id} if dry_run else None, output)
 

@@ -4,6 +4,7 @@ import typer
 
 from robot_arena.cli.connection import connect
 from robot_arena.cli.output import Format, FormatOption, new_app, show, show_one
+from robot_arena.wire.api.people import Organization
 
 app = new_app("Make, merge and relate organizations.")
 
@@ -17,7 +18,7 @@ def add(name: str, output: FormatOption = Format.TABLE) -> None:
 @app.command("list")
 def list_organizations(output: FormatOption = Format.TABLE) -> None:
     """List the organizations."""
-    show(list(connect().items("/organizations")), output)
+    show(list(connect().items("/organizations")), output, columns=list(Organization.model_fields))
 
 
 @app.command()

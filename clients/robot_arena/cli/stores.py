@@ -31,11 +31,7 @@ def opened(settings: "Settings") -> Iterator["Runtime"]:
     from robot_arena.core.objects import StoreUnavailable
     from robot_arena.core.runtime import Runtime
 
-    try:
-        runtime = Runtime.open(settings)
-    except ValueError:
-        # The libraries' messages quote the address, which may hold a password.
-        raise CommandError("ARENA_DATABASE_URL or an ARENA_S3_ setting is malformed") from None
+    runtime = Runtime.open(settings)
     try:
         yield runtime
     except (BackupError, StoreUnavailable) as error:

@@ -72,8 +72,11 @@ def _postgresql(settings: Settings) -> Engine:
 
 def _sqlite(settings: Settings) -> Engine:
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (path := settings.home / "arena.db").exists():
+        # It holds policy servers' tokens, and the folder may be open to others.
+        path.touch(mode=0o600)
     engine = create_engine(
-        URL.create("sqlite", database=str(settings.home / "arena.db")),
+        URL.create("sqlite", database=str(path)),
         pool_size=settings.broker_threads,
         hide_parameters=True,
         connect_args={"timeout": 60, "isolation_level": None},

@@ -1,6 +1,7 @@
 """Each service's private port: `/metrics` for Prometheus and `/healthz` for liveness."""
 
 import os
+import socket
 import threading
 from collections.abc import Callable, Iterable
 from wsgiref.simple_server import WSGIRequestHandler, make_server
@@ -11,6 +12,10 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from robot_arena.core.settings import Settings
+
+
+class _Ipv6Server(ThreadingWSGIServer):
+    address_family = socket.AF_INET6
 
 
 class _Quiet(WSGIRequestHandler):
@@ -31,7 +36,14 @@ def serve_metrics(settings: Settings, problem: Callable[[], str | None] = lambda
         return body
 
     host = settings.metrics_host or settings.host
-    server = make_server(host, settings.metrics_port, app, ThreadingWSGIServer, _Quiet)
+    kind = _Ipv6Server if ":" in host else ThreadingWSGIServer
+    try:
+        server = make_server(host, settings.metrics_port, app, kind, _Quiet)
+    except OSError as error:
+        raise OSError(
+            f"cannot serve metrics on {host}, port {settings.metrics_port} ({error.strerror}); "
+            "each service on a machine needs its own ARENA_METRICS_PORT"
+        ) from None
     # A forked gunicorn worker that outlived its parent would otherwise keep the port.
     os.register_at_fork(after_in_child=server.socket.close)
     threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()

@@ -62,8 +62,8 @@ def celery_app(settings: Settings) -> Celery:
             },
         )
     else:
-        folder = settings.home / "queue"
-        folder.mkdir(parents=True, exist_ok=True)
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder := settings.home / "queue").mkdir(exist_ok=True)
         app.conf.update(
             broker_url="filesystem://localhost//",
             broker_transport=f"{__name__}:FolderTransport",

@@ -14,7 +14,7 @@ class RelaySettings(BaseModel):
     relay_port: int = Field(default=8401, ge=1, le=65535, description="Port the relay listens on.")
     relay_url: str | None = Field(
         default=None,
-        pattern=r"^wss?://[^/@?#]+/?$",
+        pattern=r"^wss?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?/?$",
         description="The relay as evaluators reach it. Default: the broker's host, at that port.",
     )
     policy_networks: str = Field(

@@ -1,5 +1,8 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
 
@@ -26,7 +29,11 @@ class StoreSettings(BaseModel):
     s3_direct_uploads: bool = Field(
         default=True, description="Give evaluators presigned URLs to upload to."
     )
-    s3_region: str = Field(default="us-east-1", description="The bucket's region.")
+    s3_region: str = Field(
+        default="us-east-1",
+        pattern="^[A-Za-z]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$",
+        description="The bucket's region.",
+    )
     s3_access_key_id: str | None = Field(
         default=None, description="S3 key. Without one, boto3 looks in its usual places."
     )
@@ -40,12 +47,36 @@ class StoreSettings(BaseModel):
     @field_validator("database_url")
     @classmethod
     def _postgresql(cls, url: SecretStr | None) -> SecretStr | None:
-        return _with_scheme(url, "postgresql", "postgres", "postgresql+psycopg")
+        if url:
+            # Slow to import, and most commands need no database.
+            from sqlalchemy import make_url
+
+            _check_scheme(url, "postgresql", "postgres", "postgresql+psycopg")
+            with _parsing_url():
+                if "@" in (make_url(url.get_secret_value()).host or ""):
+                    raise ValueError
+        return url
 
     @field_validator("redis_url")
     @classmethod
     def _redis(cls, url: SecretStr | None) -> SecretStr | None:
-        return _with_scheme(url, "redis", "rediss")
+        if url:
+            _check_scheme(url, "redis", "rediss")
+            with _parsing_url():
+                parts = urlsplit(url.get_secret_value())
+                _port, _database = parts.port, int(parts.path.strip("/") or 0)
+        return url
+
+    @field_validator("s3_endpoint_url", "s3_public_url")
+    @classmethod
+    def _s3(cls, url: str | None) -> str | None:
+        if url:
+            from botocore.utils import is_valid_uri
+
+            with _parsing_url():
+                if urlsplit(url).port == 0 or not is_valid_uri(url):
+                    raise ValueError
+        return url
 
     @model_validator(mode="after")
     def _complete_s3(self) -> Self:
@@ -56,7 +87,17 @@ class StoreSettings(BaseModel):
         return self
 
 
-def _with_scheme(url: SecretStr | None, *schemes: str) -> SecretStr | None:
-    if url and url.get_secret_value().partition("://")[0] not in schemes:
+def _check_scheme(url: SecretStr, *schemes: str) -> None:
+    if not url.get_secret_value().startswith(tuple(f"{scheme}://" for scheme in schemes)):
         raise ValueError(f"must start with {schemes[0]}://")
-    return url
+
+
+@contextmanager
+def _parsing_url() -> Iterator[None]:
+    """The parsers' own messages quote the URL, which may hold a password."""
+    try:
+        yield
+    except ValueError:
+        raise ValueError(
+            "is malformed: check its host and port, and percent-encode any password"
+        ) from None
