@@ -43,6 +43,7 @@ def read(folder, content):
         OFFICIAL.replace("\n", "\r\n").encode("utf-8-sig"),
         OFFICIAL.encode("utf-16"),
         OFFICIAL.replace(" ", "\N{NO-BREAK SPACE}"),
+        OFFICIAL.replace(": ", ":\t"),
         OFFICIAL.replace("name: l", "Name: L").replace("logging_server_ip", "Logging-Server-IP"),
         f"---\n\n{OFFICIAL}max_steps:\n",
     ],
@@ -73,6 +74,7 @@ def test_each_spelling_gives_the_same_station(tmp_path, content):
         (OFFICIAL.replace("8400", "port"), "logging_server_ip: "),
         (OFFICIAL + "arena: elsewhere", "one setting"),
         (OFFICIAL + "max_step: 10", "did you mean max_steps"),
+        (OFFICIAL + "folder: ~sessions", "folder: ~sessions is nobody's home"),
         (OFFICIAL + "max_steps: 0", "max_steps: "),
         (OFFICIAL + "max_steps: yes", "max_steps: "),
         (OFFICIAL + "institution: Other", "line 13: institution is given twice"),
@@ -93,8 +95,9 @@ def test_a_bad_file_is_refused_with_its_cause_and_without_the_code(tmp_path, con
     assert "secret" not in str(refusal.value)
 
 
-def test_a_labs_own_key_is_only_mentioned(tmp_path):
-    assert "gpu is not a setting" in read(tmp_path, OFFICIAL + "gpu: 1")[1][0]
+@pytest.mark.parametrize("key", ["gpu", "institution_id"])
+def test_a_labs_own_key_is_only_mentioned(tmp_path, key):
+    assert f"{key} is not a setting" in read(tmp_path, f"{OFFICIAL}{key}: 1")[1][0]
 
 
 def test_the_environments_token_goes_only_to_its_own_arena(tmp_path, monkeypatch):

@@ -101,8 +101,11 @@ def test_an_openpi_configuration_is_read_as_editors_save_it(tmp_path, text, enco
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "must be a map"),
-        ("image_resolution: [224, 224]", "no action_space"),
+        ("", "lines of `key: value`"),
+        ("image_resolution: [224, 224]", "action_space: must be one of joint_position"),
+        ("action_space: joint_velocity\naction_space: joint_position", "line 2: .* given twice"),
+        ("action_space: joint_velocity\nimage_resolution: 224x224", r"must be \[height, width\]"),
+        ("action-space: joint_velocity", "unknown key 'action-space'"),
         ("action_space: joint_velocity\nneeds_wrist: false", "unknown key 'needs_wrist'"),
         ("action_space: [", "expected"),
         ("action_space: 2026-13-45", "month"),

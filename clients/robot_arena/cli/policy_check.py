@@ -2,11 +2,12 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
+from pydantic import ValidationError
 
-from robot_arena.cli.output import CommandError, Format, FormatOption, show
+from robot_arena.cli.output import CommandError, Format, FormatOption, first_problem, show
 
 if TYPE_CHECKING:
     from robot_arena.wire.config import PolicyConfig
@@ -33,8 +34,6 @@ def check(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Test a policy server's input and output format, and say what to fix. Needs no arena."""
-    from pydantic import ValidationError
-
     from robot_arena.core.settings.relay import RelaySettings
     from robot_arena.relay.addresses import ANYWHERE
     from robot_arena.relay.format_check import check_format
@@ -68,19 +67,21 @@ def check(
 
 
 def read_openpi_config(path: Path) -> "PolicyConfig":
-    import yaml
-
-    from robot_arena.wire.config import PolicyConfig
-    from robot_arena.wire.safety import checked_config
+    from robot_arena.evaluator.config import read_mapping
+    from robot_arena.wire.config import MAX_IMAGE_SIDE, ActionSpace, PolicyConfig
 
     try:
-        # A tab is white space in JSON, and no value here can hold one.
-        stated = yaml.safe_load(path.read_bytes().replace(b"\t", b" "))
-        config = checked_config(stated)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise CommandError(f"{path}: {' '.join(str(error).split())}") from None
-    # A misspelt key would silently leave a default in place.
-    if unknown := [str(key) for key in stated if key not in PolicyConfig.model_fields]:
-        known = ", ".join(PolicyConfig.model_fields)
-        raise CommandError(f"{path}: unknown key {unknown[0]!r}; the keys are {known}")
-    return config
+        stated = read_mapping(path)
+        if unknown := [str(key) for key in stated if key not in PolicyConfig.model_fields]:
+            known = ", ".join(PolicyConfig.model_fields)
+            raise ValueError(f"unknown key {unknown[0]!r}; the keys are {known}")
+        return PolicyConfig.model_validate(stated)
+    except ValidationError as error:
+        key = "".join(map(str, error.errors()[0]["loc"][:1]))
+        advice = {
+            "action_space": f"{key}: must be one of {', '.join(get_args(ActionSpace))}",
+            "image_resolution": f"{key}: must be [height, width], each up to {MAX_IMAGE_SIDE}",
+        }
+        raise CommandError(f"{path}: {advice.get(key) or first_problem(error)}") from None
+    except ValueError as error:
+        raise CommandError(f"{path}: {error}") from None

@@ -46,6 +46,14 @@ class Config(BaseModel):
             raise ValueError("must look like https://arena.example.org or HOST:PORT")
         return url.geturl().rstrip("/")
 
+    @field_validator("folder")
+    @classmethod
+    def _expanded(cls, folder: Path) -> Path:
+        try:
+            return folder.expanduser()
+        except RuntimeError:
+            raise ValueError(f"{folder.parts[0]} is nobody's home folder") from None
+
     @field_validator("max_steps", mode="before")
     @classmethod
     def _not_yes(cls, steps: object) -> object:
@@ -78,7 +86,7 @@ def read_config(path: Path) -> tuple[Config, list[str]]:
     """The configuration, and a warning for each key that it does not use."""
     usual_arena = os.environ.get("ARENA_URL", "").rstrip("/")
     try:
-        given = _by_key(_document(path))
+        given = _by_key(read_mapping(path))
         for official, name in _OFFICIAL_NAMES.items():
             if official in given and given.setdefault(name, given[official]) != given[official]:
                 raise ValueError(f"{official} and {name} are one setting; keep one of them")
@@ -97,10 +105,10 @@ def read_config(path: Path) -> tuple[Config, list[str]]:
     # A token goes only to the arena that it was set for.
     if not config.code and config.arena == usual_arena:
         config.code = os.environ.get("ARENA_TOKEN", "").strip()
-    config.folder = path.parent / config.folder.expanduser()
-    known = [*Config.model_fields, *_OFFICIAL_NAMES, *_UNUSED]
+    config.folder = path.parent / config.folder
+    known = [*Config.model_fields, *_OFFICIAL_NAMES]
     warnings = []
-    for key in sorted(given.keys() - known):
+    for key in sorted(given.keys() - {*known, *_UNUSED}):
         # A misspelt step limit or robot must not silently become the default.
         if alike := difflib.get_close_matches(key, known, 1, 0.8):
             raise EvaluationError(f"{path}: {key} is not a setting; did you mean {alike[0]}?")
@@ -127,14 +135,16 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
 
 
-def _document(path: Path) -> dict[Any, Any]:
+def read_mapping(path: Path) -> dict[Any, Any]:
+    """A YAML or JSON file that someone typed. A ValueError says what is wrong with it."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise ValueError(f"a configuration may hold {MAX_BYTES} bytes")
+    # Pasted text brings no-break spaces, and JSON tabs. PyYAML takes neither for a space.
+    content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ").replace(b"\t", b" ")
     try:
-        # Text that is pasted from a mail or a web page brings these.
-        document = yaml.load(content.replace("\N{NO-BREAK SPACE}".encode(), b" "), _Loader)
+        document = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         # Its own text would quote the line, which may hold the access code.
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 MAX_IMAGE_SIDE = 1920
 # Six raw 720p images, which leaves room in a frame for the rest of an observation.
@@ -16,7 +16,10 @@ _Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 
 
 class PolicyConfig(BaseModel):
-    """Other keys are dropped, since they could name the policy."""
+    """The six fields that a server declares, or that its registration states for it."""
+
+    # A misspelt key in a registration would silently leave a default in place.
+    model_config = ConfigDict(extra="forbid")
 
     image_resolution: tuple[_Side, _Side] | None = None
     needs_wrist_camera: bool = True

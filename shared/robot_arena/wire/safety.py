@@ -64,7 +64,7 @@ class MalformedObservation(WireError):
 
 
 def checked_config(greeting: object) -> PolicyConfig:
-    """The configuration in a server's first message."""
+    """The configuration in a server's first message. Other keys could name the policy."""
     if not isinstance(greeting, Mapping):
         raise MalformedConfig(f"the configuration must be a map, not {_described(greeting)}")
     stated = {name: greeting[name] for name in PolicyConfig.model_fields if name in greeting}
