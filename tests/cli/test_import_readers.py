@@ -80,6 +80,14 @@ def test_a_bad_row_is_left_with_its_reason(write, tmp_path):
     }
 
 
+def test_a_dumps_bad_score_is_placed_in_its_own_table(tmp_path):
+    tally, options = Tally(), ReadOptions()
+    path = dump(tmp_path, [trial(1), scored(2, 0.5, "most")])
+    check(read_source(path, options, tally), options, tally)
+    (place,) = tally.lines()[0]["where"]
+    assert place.startswith("sessions.csv row 3: episode B in episodes.csv row 6, ")
+
+
 @every_format
 def test_scores_on_another_scale_stop_the_import(write, tmp_path):
     path = write(tmp_path / "data", [scored(1, 0, 1), scored(2, 80, 50)])

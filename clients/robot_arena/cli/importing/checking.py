@@ -106,7 +106,8 @@ def _session(
         except Unusable as why:
             # Taken without A or B it would not count, and the fault would go unnoticed.
             if episode.label in LABELS:
-                raise Unusable(why.reason, f"episode {episode.label}, {why.detail}") from None
+                at = "" if episode.where.startswith(draft.where) else f" in {episode.where}"
+                raise Unusable(why.reason, f"episode {episode.label}{at}, {why.detail}") from None
             left.append((episode, why))
         else:
             files |= {(episode.label, kind): path for kind, path in episode.files.items()}
