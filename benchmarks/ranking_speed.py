@@ -48,14 +48,14 @@ def jobs(table: dict[str, Any]) -> dict[str, Callable[[], object]]:
     }
 
 
-def least_cpu_seconds(timed: dict[Any, Callable[[], object]], repeats: int) -> dict[Any, float]:
+def least_seconds(timed: dict[Any, Callable[[], object]], repeats: int) -> dict[Any, float]:
     """Jobs take turns, so that a busy machine slows them alike."""
     least = dict.fromkeys(timed, np.inf)
     for _ in range(repeats):
         for name, job in timed.items():
-            start = time.process_time()
+            start = time.perf_counter()
             job()
-            least[name] = min(least[name], time.process_time() - start)
+            least[name] = min(least[name], time.perf_counter() - start)
     return least
 
 
@@ -67,9 +67,9 @@ def main() -> None:
     world = World(policies=200, organizations=50, lab_std=0.2)
     full, tenth = (jobs(columns(world, given.comparisons // part)) for part in (1, 10))
     timed = full | {f"a tenth: {name}": job for name, job in tenth.items()}
-    seconds = least_cpu_seconds(timed, given.repeats)
+    seconds = least_seconds(timed, given.repeats)
     print(f"{given.comparisons:,} comparisons of 200 policies from 50 organizations")
-    print(f"{'':24} CPU s  of evalica's  of a tenth's")
+    print(f"{'':24}     s  of evalica's  of a tenth's")
     for name in full:
         ratios = seconds[name] / seconds["evalica"], seconds[name] / seconds[f"a tenth: {name}"]
         print(f"{name:24} {seconds[name]:5.2f} {ratios[0]:12.2f}x {ratios[1]:12.1f}x")
@@ -82,7 +82,7 @@ def main() -> None:
     for policies in (10, 30):
         table = columns(World(policies=policies), 4000)
         boards = {m: partial(rank, table, m) for m in ("joint", "task", "davidson", "progress")}
-        total = sum(least_cpu_seconds(dict(boards), given.repeats).values())
+        total = sum(least_seconds(dict(boards), given.repeats).values())
         print(f"An arena's four boards, 4,000 comparisons of {policies} policies: {total:.2f} s")
 
 

@@ -1,6 +1,7 @@
 """The entry point. A command's module is imported only when the command runs."""
 
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -42,6 +43,8 @@ def arena() -> None:
 
 
 def main() -> None:
+    # The fits are too small to gain from threads, whose spinning slows every other service.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="arena")
     except (CommandError, ArenaError, OSError) as error:
