@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from robot_arena.cli.main import main
+from robot_arena.cli.migrate import migrate
 from robot_arena.core.metrics import serve_metrics
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
@@ -139,12 +140,21 @@ def test_a_bad_setting_is_named_without_its_value(command, monkeypatch):
         ("ARENA_S3_REGION", "us east"),
         ("ARENA_RELAY_URL", "ws://127.0.0.1:port"),
         ("ARENA_URL", "http://127.0.0.1:port"),
+        ("ARENA_OPERATOR_TOKEN", "hunter2=" + "x" * 24),
     ],
 )
-def test_a_malformed_address_is_named_at_the_start(command, monkeypatch, name, value):
+def test_a_malformed_setting_is_named_at_the_start(command, monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     message = command("user", "list")
     assert message.startswith(f"error: {name}") and "hunter2" not in message
+
+
+def test_migrate_says_when_the_operators_token_no_longer_works(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("ARENA_HOME", str(tmp_path))
+    for letter, refused in zip("aaba", (False, False, False, True), strict=True):
+        monkeypatch.setenv("ARENA_OPERATOR_TOKEN", letter * 24)
+        migrate()
+        assert ("Set a new one" in capsys.readouterr().err) == refused
 
 
 def test_only_its_owner_can_read_the_database(arena, tmp_path):

@@ -15,14 +15,25 @@ app = new_app()
 @app.command()
 def migrate() -> None:
     """Create or upgrade the database. ARENA_OPERATOR_TOKEN, if set, becomes the operator's."""
-    from robot_arena.broker.accounts import set_operator_token
     from robot_arena.core.schema import latest_revision
 
     settings = settings_from_environment()
     with migrated(settings) as db:
-        if settings.operator_token:
-            set_operator_token(db, settings.operator_token.get_secret_value().strip())
+        adopt_operator_token(db, settings)
     note(f"The database is at schema {latest_revision()}.")
+
+
+def adopt_operator_token(db: "Transaction", settings: "Settings") -> str | None:
+    """The token that the settings give, if it works."""
+    from robot_arena.broker.accounts import is_usable, set_operator_token
+
+    if settings.operator_token is None:
+        return None
+    set_operator_token(db, token := settings.operator_token.get_secret_value())
+    if is_usable(db, token):
+        return token
+    note("ARENA_OPERATOR_TOKEN was revoked or replaced, and stays so. Set a new one.")
+    return None
 
 
 @contextmanager

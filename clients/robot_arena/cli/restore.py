@@ -10,6 +10,7 @@ from typing import IO, Annotated
 import typer
 
 from robot_arena.cli.connection import settings_from_environment
+from robot_arena.cli.migrate import adopt_operator_token
 from robot_arena.cli.output import CommandError, Format, FormatOption, new_app
 from robot_arena.cli.stores import counting_bytes, opened, show_manifest
 
@@ -22,16 +23,14 @@ def restore(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Load a backup into an empty arena whose services are stopped."""
-    from robot_arena.broker.accounts import set_operator_token
     from robot_arena.core.backup.restoring import restore as load
 
     settings = settings_from_environment()
     with _source(file) as source, _while_stopped(settings.home), opened(settings) as runtime:
         with counting_bytes("Restoring") as copied:
             manifest = load(runtime, source, copied=copied)
-        if settings.operator_token:
-            with runtime.database.write() as db:
-                set_operator_token(db, settings.operator_token.get_secret_value().strip())
+        with runtime.database.write() as db:
+            adopt_operator_token(db, settings)
     show_manifest(manifest, output)
 
 

@@ -15,7 +15,7 @@ import httpx
 import typer
 
 from robot_arena.cli.connection import DEMO_FOLDER, connection_file, settings_from_environment
-from robot_arena.cli.migrate import migrated
+from robot_arena.cli.migrate import adopt_operator_token, migrated
 from robot_arena.cli.output import CommandError, new_app
 from robot_arena.cli.serve import Service
 from robot_arena.cli.supervisor import Child, stop_all
@@ -156,8 +156,7 @@ def _prepare_database(settings: "Settings", demo: bool) -> str:
             if db.scalar(select(Account.id).limit(1)):
                 raise CommandError(f"{settings.home} holds a real arena; set another ARENA_HOME")
             db.add(Fact(name=SIMULATED, value="true"))
-        if settings.operator_token:
-            set_operator_token(db, token := settings.operator_token.get_secret_value().strip())
+        token = adopt_operator_token(db, settings) or token
         if not is_usable(db, token):
             set_operator_token(db, token := new_secret("token"))
     _write_secret(path, f"{token}\n")

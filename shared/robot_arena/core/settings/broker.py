@@ -1,6 +1,7 @@
+import re
 from typing import Literal
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 
 class BrokerSettings(BaseModel):
@@ -39,3 +40,13 @@ class BrokerSettings(BaseModel):
         default=60, ge=1, description="Wrong codes and tokens for each address, likewise."
     )
     max_upload_bytes: int = Field(default=2**30, ge=1, description="The largest upload request.")
+
+    @field_validator("operator_token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is None:
+            return None
+        # An inner = would make the Authorization header a list of parameters.
+        if not re.fullmatch("[ -<>-~]+=*", text := token.get_secret_value().strip()):
+            raise ValueError("must be printable ASCII, with = only at its end")
+        return SecretStr(text)
