@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
+from robot_arena.cli import policy
 from robot_arena.cli.output import CommandError, Format
 from robot_arena.cli.policy_check import check, read_openpi_config
 from robot_arena.relay import upstream
@@ -87,6 +88,12 @@ def test_a_server_past_the_latency_limit_fails():
 def test_a_url_of_the_wrong_form_is_refused(url):
     with pytest.raises(CommandError, match="url: must"):
         check(url)
+
+
+@pytest.mark.parametrize("command", [policy.add, policy.update])
+def test_a_token_with_a_stray_space_is_refused_in_plain_words(command):
+    with pytest.raises(CommandError, match="authorization: must be printable ASCII, with no stray"):
+        command("alpha", "ws://127.0.0.1:1", authorization="Api-Key k3y ")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

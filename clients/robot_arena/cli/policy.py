@@ -12,7 +12,7 @@ from robot_arena.cli.output import (
     note,
     show,
 )
-from robot_arena.cli.policy_check import check, read_openpi_config
+from robot_arena.cli.policy_check import check, read_openpi_config, require_sendable
 from robot_arena.wire.client import segment
 
 CHECK_WAIT_SECONDS = 60
@@ -59,6 +59,7 @@ def add(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Register a policy server, at a ws:// or wss:// URL."""
+    require_sendable(url, authorization)
     body = _fields(
         openpi_config,
         name=name,
@@ -85,6 +86,7 @@ def update(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Change a policy. A changed server is out of the pool until it has been checked."""
+    require_sendable(url, authorization)
     body = _fields(
         openpi_config,
         url=url,

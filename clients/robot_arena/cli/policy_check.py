@@ -38,16 +38,8 @@ def check(
     from robot_arena.relay.addresses import ANYWHERE
     from robot_arena.relay.format_check import check_format
     from robot_arena.relay.upstream import PolicyServer
-    from robot_arena.wire.api.policies import PolicyChange
 
-    try:
-        PolicyChange(url=url, authorization=authorization)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "string_pattern_mismatch":
-            cause = "must be printable ASCII, with no stray spaces"
-        raise CommandError(f"{problem['loc'][0]}: {cause}") from None
+    require_sendable(url, authorization)
     usual = RelaySettings()
     server = PolicyServer(
         url=url,
@@ -64,6 +56,19 @@ def check(
     show(steps, output, document={"ok": not findings.error, "config": config, "steps": steps})
     if findings.error:
         raise CommandError(findings.error)
+
+
+def require_sendable(url: str | None, authorization: str | None) -> None:
+    from robot_arena.wire.api.policies import PolicyChange
+
+    try:
+        PolicyChange(url=url, authorization=authorization)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["type"] != "string_pattern_mismatch":
+            raise CommandError(first_problem(error)) from None
+        field = problem["loc"][0]
+        raise CommandError(f"{field}: must be printable ASCII, with no stray spaces") from None
 
 
 def read_openpi_config(path: Path) -> "PolicyConfig":

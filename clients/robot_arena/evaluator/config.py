@@ -3,7 +3,7 @@
 import difflib
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 import yaml
@@ -78,6 +78,8 @@ class Config(BaseModel):
                 raise ValueError("each needs a name: left, right or wrist")
             if (name := _camera_name(entry["name"])) in found:
                 raise ValueError(f"{name} is listed twice")
+            if name not in get_args(CameraName):
+                raise ValueError(f"{name!r} is not left, right or wrist")
             found[name] = entry.get("id", "")
         return found
 
@@ -142,13 +144,14 @@ def read_mapping(path: Path) -> dict[Any, Any]:
     if len(content) > MAX_BYTES:
         raise ValueError(f"a configuration may hold {MAX_BYTES} bytes")
     # Pasted text brings no-break spaces, and JSON tabs. PyYAML takes neither for a space.
-    content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ").replace(b"\t", b" ")
+    spaced = content.replace("\N{NO-BREAK SPACE}".encode(), b" ").replace(b"\t", b" ")
     try:
-        document = yaml.load(content, _Loader)
+        document = yaml.load(spaced, _Loader)
     except yaml.MarkedYAMLError as error:
         # Its own text would quote the line, which may hold the access code.
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{line}not valid YAML: {error.problem}") from None
+        advice = "; indent with spaces, not tabs" if b"\t" in content else ""
+        raise ValueError(f"{line}not valid YAML: {error.problem}{advice}") from None
     except yaml.YAMLError:
         raise ValueError("not YAML text; save it as UTF-8") from None
     except RecursionError:
