@@ -47,6 +47,7 @@ PAGES = {
     "search: category": "/sessions?category=Tool+Use",
     "search: period": "/sessions?since=2025-02-01&until=2025-02-28",
     "search: a common word": "/sessions?instruction=sponge",
+    "search: a rarer phrase": "/sessions?instruction=in+tray+17",
     "search: a word in none": "/sessions?feedback=xylophone",
 }
 

@@ -4,17 +4,15 @@ import gzip
 from zipfile import ZipFile
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select
 
 from robot_arena.core.backup.restoring import restore
 from robot_arena.core.checkup import check_stores
 from robot_arena.core.schema import latest_revision
-from robot_arena.core.tables import Base
 from robot_arena.core.tables.outbox import OutboxRow
 from tests.support.api import Api
 from tests.support.fixture_arena import FIXTURES, consumers, settle
+from tests.support.schema import differences_from_the_code
 
 each_fixture = pytest.mark.parametrize(
     "fixture", sorted(FIXTURES.glob("schema-*")), ids=lambda folder: folder.name
@@ -23,9 +21,7 @@ REMEDY = "if this schema is unreleased, run `python -m tests.support.fixture_are
 
 
 def assert_it_works(runtime):
-    with runtime.database.read() as db:
-        context = MigrationContext.configure(db.connection())
-        assert compare_metadata(context, Base.metadata) == [], REMEDY
+    assert differences_from_the_code(runtime) == [], REMEDY
     settle(runtime)
     with runtime.database.read() as db:
         assert db.scalars(select(OutboxRow.error).where(OutboxRow.error.is_not(None))).all() == []
@@ -33,6 +29,7 @@ def assert_it_works(runtime):
     api = Api(runtime)
     sessions = api.visitor.get("/sessions")["items"]
     assert len(sessions) == 14
+    assert sessions[0] in api.visitor.get("/sessions", text=sessions[0]["instruction"])["items"]
     (video,) = api.visitor.get(f"/sessions/{sessions[0]['session_id']}")["episodes"][0]["videos"]
     assert api.http.get(video["frame_url"]).status_code == 200
     assert api.operator.get("/accounts/north@example.org/credits")["earned"] == 8

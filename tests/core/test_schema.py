@@ -1,18 +1,15 @@
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from robot_arena.core.schema import SchemaError, migrate
-from robot_arena.core.tables import Base
 from robot_arena.core.tables.broker import OperatorAction
 from tests.support import rows
+from tests.support.schema import differences_from_the_code
 
 
 def test_migrations_make_the_tables_that_the_code_declares(runtime):
-    with runtime.database.read() as db:
-        assert compare_metadata(MigrationContext.configure(db.connection()), Base.metadata) == []
+    assert differences_from_the_code(runtime) == []
 
 
 def test_a_database_from_a_later_release_is_left_alone(runtime):

@@ -8,6 +8,7 @@ from sqlalchemy.orm import joinedload, selectinload
 from robot_arena.broker.access import Caller
 from robot_arena.broker.errors import Refusal
 from robot_arena.broker.organizations import spelling_key
+from robot_arena.broker.text_search import may_hold
 from robot_arena.broker.visibility import PUBLIC_STATUSES, named_to, visible_to, without_emails
 from robot_arena.core.database import Transaction
 from robot_arena.core.tables.broker import Episode, Policy, Session, Spelling, Upload
@@ -19,7 +20,7 @@ from robot_arena.wire.api.sessions import FileKind, SessionQuery
 _Rows = Select[*tuple[Any, ...]]
 
 
-def search(query: SessionQuery, who: Caller | None) -> _Rows:
+def search(db: Transaction, query: SessionQuery, who: Caller | None) -> _Rows:
     """Rows for `summary_of`, newest first."""
     if query.mine and who is None:
         raise Refusal(401, "sign in to see your own sessions", field="mine")
@@ -32,7 +33,7 @@ def search(query: SessionQuery, who: Caller | None) -> _Rows:
         rows = rows.where(Session.evaluator_id == who.id)
     if query.policy or query.opponent:
         rows = rows.where(named_to(who))
-    return rows.where(*_filters(query, who))
+    return rows.where(*_filters(db, query, who))
 
 
 def summary_of(
@@ -99,23 +100,27 @@ def _as_typed(who: Caller | None) -> ColumnElement[bool]:
     return true() if who.operator else Session.evaluator_id == who.id
 
 
-def _filters(query: SessionQuery, who: Caller | None) -> list[ColumnElement[bool]]:
-    def holding(column: Any, text: str) -> Any:
-        held = func.lower(column).contains(text.lower(), autoescape=True)
-        # Searches could spell out a withheld address letter by letter.
-        return held & (_as_typed(who) | ~column.like("%_@_%"))
+def _filters(db: Transaction, query: SessionQuery, who: Caller | None) -> list[ColumnElement[bool]]:
+    def holding(text: str, *columns: Any) -> ColumnElement[bool]:
+        held = (
+            func.lower(column).contains(text.lower(), autoescape=True)
+            # Searches could spell out a withheld address letter by letter.
+            & (_as_typed(who) | ~column.like("%_@_%"))
+            for column in columns
+        )
+        return may_hold(db, text, *(column.key for column in columns)) & or_(*held)
 
     def sides(name: str) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
         policy = select(Policy.id).filter_by(name=name).scalar_subquery()
         return Session.policy_a_id == policy, Session.policy_b_id == policy
 
     found = [or_(*sides(name)) for name in (query.policy, query.opponent) if name]
-    if text := query.text:
-        found.append(holding(Session.instruction, text) | holding(Session.feedback, text))
+    if query.text:
+        found.append(holding(query.text, Session.instruction, Session.feedback))
     if query.instruction:
-        found.append(holding(Session.instruction, query.instruction))
+        found.append(holding(query.instruction, Session.instruction))
     if query.feedback:
-        found.append(holding(Session.feedback, query.feedback))
+        found.append(holding(query.feedback, Session.feedback))
     if query.organization:
         meant = select(Spelling.organization_id).filter_by(key=spelling_key(query.organization))
         found.append(Session.organization_id == meant.scalar_subquery())

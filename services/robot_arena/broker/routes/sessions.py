@@ -31,7 +31,7 @@ def list_sessions(query: SessionQuery) -> SessionPage:
     """Search the sessions, newest first."""
     with runtime().database.read() as db:
         return SessionPage(
-            **paged(db, browsing.search(query, viewer()), query, browsing.summary_of)
+            **paged(db, browsing.search(db, query, viewer()), query, browsing.summary_of)
         )
 
 

@@ -14,6 +14,8 @@ from robot_arena.core.schema import alembic_config, is_known
 from robot_arena.core.tables.base import UtcTime
 
 VERSION_TABLE = "alembic_version"
+# Its tables hold nothing that loading the sessions does not put back.
+TEXT_INDEX = "session_text"
 
 
 class _Kind(NamedTuple):
@@ -45,7 +47,9 @@ def tables_at(revision: str) -> list[sa.Table]:
     engine, found = sa.create_engine("sqlite://"), sa.MetaData()
     with Transaction(engine) as db:
         command.upgrade(alembic_config(db), revision)
-        found.reflect(db.connection(), only=lambda name, _: name != VERSION_TABLE)
+        found.reflect(
+            db.connection(), only=lambda name, _: not name.startswith((VERSION_TABLE, TEXT_INDEX))
+        )
     engine.dispose()
     for table in found.tables.values():
         for column in table.columns:

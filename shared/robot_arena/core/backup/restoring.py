@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from alembic import command
 
 from robot_arena.core.backup.archive import ArchiveReader, BackupError, Manifest
-from robot_arena.core.backup.layout import VERSION_TABLE, from_json, tables_at
+from robot_arena.core.backup.layout import TEXT_INDEX, VERSION_TABLE, from_json, tables_at
 from robot_arena.core.database import Transaction, lock
 from robot_arena.core.objects import ObjectStore
 from robot_arena.core.runtime import Runtime
@@ -93,6 +93,7 @@ def _drop_unused_schema(db: Transaction) -> None:
         table.drop(db.connection())
     for function in functions:
         db.execute(sa.text(f"DROP FUNCTION {function}"))
+    db.execute(sa.text(f"DROP TABLE IF EXISTS {TEXT_INDEX}"))
     db.execute(sa.text(f"DROP TABLE {VERSION_TABLE}"))
 
 
