@@ -34,6 +34,13 @@ def test_a_search_finds_its_letters_in_any_case(api, runtime, monkeypatch, rare)
         assert found(api, text=words) == in_task | in_feedback, words
 
 
+def test_a_date_of_digits_alone_is_not_seconds_since_1970(api, runtime):
+    with runtime.database.write() as db:
+        rows.session(db)
+    assert found(api, since="20990301") == set() != found(api, until="20990301")
+    assert "must be like 2027-03-01" in str(api.operator.get("/sessions", 422, since="2099"))
+
+
 def test_a_search_follows_the_feedback_as_it_is_written(api, runtime):
     with runtime.database.write() as db:
         session = rows.session(db, feedback="too slow")

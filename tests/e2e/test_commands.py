@@ -107,7 +107,7 @@ def test_voiding_and_reviewing(command, data, arena):
 def test_a_voids_period_is_never_misread(command, data, arena):
     session_id = arena.api.complete(arena.api.account("dated", "Dated Lab"))
     void = "void", "org", "Dated Lab", "--reason", "rigged", "--since"
-    assert "--since must be like 2027-03-01" in command(*void, "2099")
+    assert "must be like 2027-03-01" in command(*void, "2099")
     made = data(*void, "20990301")
     assert (made["since"], made["sessions"]) == ("2099-03-01T00:00:00Z", 0)
     assert "sessions" in command(*void, "2099-03-01 14:30+02:00")

@@ -1,11 +1,10 @@
-from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from robot_arena.cli.connection import connect
 from robot_arena.cli.decisions import DryRunOption, ReasonOption, decide
-from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, show
+from robot_arena.cli.output import Format, FormatOption, new_app, show
 from robot_arena.wire.api.integrity import Void
 
 app = new_app("Exclude results, and put them back.")
@@ -35,7 +34,7 @@ def evaluator(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Exclude an evaluator's sessions."""
-    _void({"evaluator": email, **_period(since=since, until=until)}, reason, dry_run, output)
+    _void({"evaluator": email, "since": since, "until": until}, reason, dry_run, output)
 
 
 @app.command()
@@ -48,7 +47,7 @@ def org(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Exclude an organization's sessions."""
-    _void({"organization": name, **_period(since=since, until=until)}, reason, dry_run, output)
+    _void({"organization": name, "since": since, "until": until}, reason, dry_run, output)
 
 
 @app.command()
@@ -69,19 +68,5 @@ def list_voids(output: FormatOption = Format.TABLE) -> None:
     show(list(connect().items("/voids")), output, columns=list(Void.model_fields))
 
 
-def _period(**bounds: str | None) -> dict[str, str]:
-    """The API would take 2027 or 20270301 for seconds since 1970, and void everything."""
-    period = {}
-    for name, text in bounds.items():
-        if text is not None:
-            try:
-                period[name] = datetime.fromisoformat(text.strip()).isoformat()
-            except ValueError:
-                raise CommandError(
-                    f"--{name} must be like 2027-03-01 or 2027-03-01T14:30"
-                ) from None
-    return period
-
-
-def _void(scope: dict[str, str], reason: str | None, dry_run: bool, output: Format) -> None:
+def _void(scope: dict[str, str | None], reason: str | None, dry_run: bool, output: Format) -> None:
     decide("/voids", scope, reason, {"void": scope} if dry_run else None, output)

@@ -3,7 +3,14 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
 
 MAX_INSTRUCTION = 2000
 MAX_FEEDBACK = 20_000
@@ -22,6 +29,14 @@ def _one_line(text: str) -> str:
     return text
 
 
+def _from_iso(value: object) -> datetime:
+    # Pydantic would take 2027 or 20270301 for seconds since 1970.
+    try:
+        return value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("must be like 2027-03-01 or 2027-03-01T14:30") from None
+
+
 def _in_utc(moment: datetime) -> datetime:
     if not 1970 <= moment.year < 9999:
         raise ValueError("must be in a year from 1970 to 9998")
@@ -37,7 +52,7 @@ Instruction = Annotated[str, _text(1, MAX_INSTRUCTION), AfterValidator(_no_nul)]
 Feedback = Annotated[str, _text(0, MAX_FEEDBACK), AfterValidator(_no_nul)]
 Reason = Annotated[str, _text(1, 2000), AfterValidator(_no_nul)]
 # Without a zone, a time is in UTC.
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Moment = Annotated[datetime, BeforeValidator(_from_iso), AfterValidator(_in_utc)]
 
 
 class Request(BaseModel):
