@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 from scipy.stats import binom, norm
 
 from benchmarks.manipulation_arenas import Arena, exported
-from benchmarks.manipulation_attacks import crashes, dropped_losses, false_results, reversed_losses
+from benchmarks.manipulation_attacks import (
+    crashes,
+    dropped_losses,
+    false_results,
+    late_turn,
+    reversed_losses,
+)
 from benchmarks.ranking_attacks import KNOWN, Attack
 from robot_arena.stats import TableError, rank
 from robot_arena.stats.audit import audit
@@ -146,6 +152,21 @@ def test_ties_between_rollouts_scored_far_apart(arena):
 def test_low_completion(arena, status):
     arena.loc[(arena.organization == LAB) & (arena.index % 6 > 0), "status"] = status
     assert found(exported(arena)) == {("low-completion", LAB, None)}
+
+
+@pytest.mark.parametrize(("every", "kinds"), [(2, set()), (1, {"low-completion"})])
+def test_an_account_that_finishes_nothing_counts_only_towards_its_lab(arena, every, kinds):
+    tryouts = (arena.organization == LAB) & (arena.index % every == 0)
+    arena.loc[tryouts, ["evaluator", "status"]] = "tryout", "abandoned"
+    assert found(exported(arena)) == {(kind, LAB, None) for kind in kinds}
+
+
+def test_a_lab_that_turns_late_is_named_with_the_days():
+    run = late_turn(Arena(sessions=4000), 80)(seeded())
+    findings = audit(run.after, boards=False).findings
+    assert {each.organization for each in findings} == run.culprits
+    assert " from 2026-" in findings[0].message
+    assert not found(run.before)
 
 
 @pytest.mark.parametrize("status", ["policy-failed", "trial", "voided", "held", "rejected"])

@@ -70,7 +70,9 @@ def _low_completion(
         for values in (None, done[item], fair, fair * (1 - fair), others)
     )
     z = surprise(observed, expected, trials, variance, COMPLETION_SPREAD**2)
-    p_values = corrected(scipy.special.ndtr(z), "low-completion", trials * sources.named)
+    # An account that never finishes, as when trying a station, matters only through its lab.
+    tested = sources.named & ((observed > 0) | (np.arange(len(sources)) < sources.labs))
+    p_values = corrected(scipy.special.ndtr(z), "low-completion", trials * tested)
     return [
         sources.finding(
             "low-completion",
