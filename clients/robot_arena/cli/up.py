@@ -89,8 +89,6 @@ def _settle_environment(port: int | None, demo: bool) -> "Settings":
         os.environ[f"ARENA_{name.upper()}"] = defaults[name]
     os.environ["ARENA_HOME"] = str(settings.home / DEMO_FOLDER if demo else settings.home)
     os.environ["ARENA_PORT"] = str(port or settings.port)
-    # Seven processes share the machine, and the fits are too small to gain from threads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     return settings_from_environment()
 
 
