@@ -6,6 +6,7 @@ python -m benchmarks.assignment
 import argparse
 import http.client
 import json
+import random
 import socket
 import subprocess
 import sys
@@ -23,11 +24,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import create_engine, text, update
 
 from benchmarks.population import populate
-from robot_arena.core.events import CatalogChanged
+from robot_arena.core.events import SessionCounted
 from robot_arena.core.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
-from robot_arena.core.tables.broker import Policy
+from robot_arena.core.tables.broker import Policy, Session
 from tests.support.policy_servers import PolicyServer, silent_server
 from tests.support.servers import Garage, Postgres, Redis
 from tests.support.services import Service, Services
@@ -149,8 +150,10 @@ def other_work(arena: Services, runtime: Runtime) -> Iterator[None]:
 
     def ask_for_refits() -> None:
         while not stop.wait(0.5):
+            # An event that changes no result would cause no refit.
             with runtime.database.write() as db:
-                announce(db, CatalogChanged())
+                db.execute(update(Session).filter_by(id=1).values(progress_a=random.random()))
+                announce(db, SessionCounted(1))
 
     with socket.create_server(("127.0.0.1", 0)) as endpoint:
         endpoint.settimeout(300)
@@ -167,6 +170,7 @@ def other_work(arena: Services, runtime: Runtime) -> Iterator[None]:
                 before, started = refit_seconds(ranking), time.monotonic()
                 yield
                 share = (refit_seconds(ranking) - before) / (time.monotonic() - started)
+                assert share > 0.5, "the refits did not run"
                 print(f"Refits that ended meanwhile add up to {share:.0%} of the time.")
         finally:
             stop.set()
