@@ -4,7 +4,7 @@ from collections.abc import Collection
 from importlib.metadata import version
 from typing import Any
 
-from sqlalchemy import exists, func, insert, literal, select, update
+from sqlalchemy import exists, func, insert, literal, select, text, update
 
 from robot_arena.core.boards import COUNTED, FIT_COLUMNS, platforms, session_rows
 from robot_arena.core.database import Transaction, lock
@@ -77,6 +77,9 @@ def _record_changes(
     if changed is not None:
         counted = counted.where(Session.id.in_(changed))
         live.append(Comparison.session_id.in_(changed))
+    elif db.get_bind().dialect.name == "postgresql":
+        # The planner would scan a small table once for each row, while these rows make it large.
+        db.execute(text("SET LOCAL enable_nestloop = off"))
     true = counted.subquery()
     same = exists().where(
         true.c.session_id == Comparison.session_id,
