@@ -187,7 +187,7 @@ def test_filters_choose_rows(table):
         ({"method": "best"}, "no method 'best'"),
         ({"seed": -1}, "negative"),
         ({"task": TaskOptions(restarts=2)}, "need --method task"),
-        ({"category": "Pour"}, "needs values in a category column"),
+        ({"category": "Pour"}, "needs values in the category column"),
         ({"organization": "nobody"}, "It has: lab-000"),
         ({"since": "Monday"}, "must be like"),
         ({"since": "2040-01-01"}, "No comparison passes"),

@@ -155,8 +155,14 @@ def test_an_ambiguity_names_the_option_that_settles_it(saved, content, message, 
 REFUSED = {
     "is empty": "",
     "no rows below its header": ",".join(HEADER),
-    "no preference column. Its columns are 'policy_a'": CLEAN.replace("preference", "choice"),
-    "more than one policy_a": CLEAN.replace("progress_b", "Policy A"),
+    "no preference column. Its columns are 'Model A', 'Policy B', 'Pick'": "Model A,Policy B,Pick",
+    "Row 2: Model B is empty": "Model A,Model B,Winner\nant,,A",
+    "Row 2: A progress 'most'": 'model_a,model_b,winner,"A\nprogress"\nant,bee,A,most',
+    "Row 2: Date 'soon' is not a date": "model_a,model_b,winner,Date\nant,bee,A,soon",
+    "Row 1 has more than one policy_a": json.dumps([RECORDS[0] | {"Policy A": "ant"}]),
+    "more than one policy_a column: 'policy_a', 'Policy A'": CLEAN.replace(
+        "progress_b", "Policy A"
+    ),
     "Row 5: policy_a 'ant' is compared with itself": "Title\n"
     + CLEAN.replace("cat,ant", "ant,ant"),
     "Row 3: policy_b is empty": CLEAN.replace("bee,cat", "bee,"),

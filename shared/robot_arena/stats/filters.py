@@ -41,7 +41,7 @@ def _named(column: str, wanted: Names, names: tuple[str, ...], indices: Indices)
     if not wanted:
         return np.ones(len(indices), dtype=bool)
     if not names:
-        raise TableError(f"--{column} needs values in a {column} column, and the table has none.")
+        raise TableError(f"--{column} needs values in the {column} column, and there are none.")
     chosen = []
     for name in [wanted] if isinstance(wanted, str) else wanted:
         exact = [index for index, known in enumerate(names) if known == name]

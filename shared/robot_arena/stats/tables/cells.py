@@ -35,7 +35,8 @@ class Cells:
     numbers: "pd.Index[Any]"
 
     @classmethod
-    def of(cls, column: Any, name: str, numbers: "pd.Index[Any]") -> "Cells":
+    def of(cls, column: Any, header: str, numbers: "pd.Index[Any]") -> "Cells":
+        name = " ".join(header.split())  # a spreadsheet's header may wrap over two lines
         try:
             codes, values = _factorize(column)
         except TypeError:

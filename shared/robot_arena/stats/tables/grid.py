@@ -9,7 +9,7 @@ import pandas as pd
 
 from robot_arena.stats.comparisons import TableError
 from robot_arena.stats.tables import limits
-from robot_arena.stats.tables.headers import check_columns, column_names, quoted
+from robot_arena.stats.tables.headers import checked_names, column_names, quoted
 
 Row = tuple[int, Sequence[Any]]
 
@@ -54,8 +54,7 @@ def frame_of(rows: Iterator[Row], name: str, required: Collection[str]) -> pd.Da
         raise TableError(f"{name} is empty.")
     width = len(headers)
     limits.check_width(width, name)
-    names = column_names(headers, required)
-    check_columns(names, required, name)
+    names = checked_names(headers, required, name)
     numbers: list[int] = []
     cells: list[Any] = []
     shared: dict[str, str] = {}  # names repeat, and one copy of each saves most of the memory

@@ -41,21 +41,32 @@ def column_names(headers: Sequence[object], wanted: Collection[str] = ()) -> lis
         if _letters(name) not in present:
             usable = [key for key in map(_letters, others) if key in present and key not in known]
             known.update(dict.fromkeys(usable[:1], name))
+    # Wanted names may differ in punctuation alone, as the policies v1.1 and v11 do.
+    spelt = {name.casefold(): name for name in wanted}
+    trimmed = [str(header).strip() for header in headers]
     return [
-        known.get(key, str(header).strip()) for key, header in zip(letters, headers, strict=True)
+        spelt.get(header.casefold()) or known.get(key, header)
+        for key, header in zip(letters, trimmed, strict=True)
     ]
 
 
-def check_columns(names: Sequence[str], required: Collection[str], where: str) -> None:
+def checked_names(headers: Sequence[object], required: Collection[str], where: str) -> list[str]:
+    """`column_names`, refusing a missing or repeated column in the table's own words."""
+    names = column_names(headers, required)
+    written = [str(header).strip() for header in headers]
     for name in (*required, *_OTHER_NAMES):
         if names.count(name) > 1:
-            raise TableError(f"{where} has more than one {name} column. Remove or rename one.")
+            found = listed(own for own, each in zip(written, names, strict=True) if each == name)
+            raise TableError(
+                f"{where} has more than one {name} column: {found}. Remove or rename one."
+            )
     if missing := [name for name in required if name not in names]:
-        found = listed(name for name in names if name)
+        found = listed(filter(None, written))
         raise TableError(
             f"{where} has no {' or '.join(missing)} column."
             + (f" Its columns are {found}." if found else "")
         )
+    return names
 
 
 def quoted(value: object) -> str:

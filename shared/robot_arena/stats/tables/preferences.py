@@ -60,7 +60,7 @@ def _settle(
     uses_names = (counted & (by_word == _UNKNOWN) & (by_name != 0)).any()
     uses_sides = (counted & (np.abs(by_word) == 1) & (by_name == 0)).any()
     # A, B and TIE under the heading `preference` is this project's own format, and means sides.
-    own_format = cells.name == "preference" and not uses_names
+    own_format = cells.name.casefold() == "preference" and not uses_names
     if clash.any() and uses_names == uses_sides and not own_format:
         cells.refuse(
             int(np.argmax(clash)),

@@ -25,20 +25,20 @@ def parse_progress(
     """Read columns that share a scale into an array (rows, columns) from 0 to 1, NaN if empty."""
     headers = frame.attrs.get("headers", {})
     scores = [
-        read_progress(frame[name], name, headers.get(name, name), frame.index, options)
+        read_progress(frame[name], headers.get(name, name), frame.index, options)
         for name in columns
     ]
     return np.array(scores, dtype=np.float64).reshape(len(columns), len(frame)).T
 
 
 def read_progress(
-    column: Any, name: str, header: object, numbers: "pd.Index[Any]", options: ReadOptions
+    column: Any, header: str, numbers: "pd.Index[Any]", options: ReadOptions
 ) -> Floats:
     scale = options.progress_scale
     scores = _plain_numbers(column, scale or 1.0)
     if scores is not None and not ((scores < 0) | (scores > 1)).any():
         return scores
-    cells = Cells.of(column, name, numbers)
+    cells = Cells.of(column, header, numbers)
     # Under a header with %, a spreadsheet's 80% is still stored as 0.8.
     if scale is None and is_percent(header) and any(map(_is_above_one, cells.values)):
         scale = 100.0

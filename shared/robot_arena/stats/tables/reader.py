@@ -20,7 +20,7 @@ from robot_arena.stats.tables.cells import (
 )
 from robot_arena.stats.tables.dates import read_dates
 from robot_arena.stats.tables.files import read_frame
-from robot_arena.stats.tables.headers import check_columns, column_names
+from robot_arena.stats.tables.headers import checked_names
 from robot_arena.stats.tables.options import DEFAULTS, ReadOptions
 from robot_arena.stats.tables.preferences import read_outcomes
 from robot_arena.stats.tables.progress import read_progress
@@ -59,13 +59,14 @@ class _Reader:
         keys = list(table.keys())
         if not keys:
             raise TableError("The table is empty.")
-        names = column_names(keys)
-        check_columns(names, REQUIRED, "The table")
+        names = checked_names(keys, REQUIRED, "The table")
         self.options = options
         self.warnings: list[str] = []
         self.columns = dict(zip(names, (column for _, column in table.items()), strict=True))
         original = table.attrs.get("headers", {}) if isinstance(table, pd.DataFrame) else {}
-        self.headers = {name: original.get(key, key) for name, key in zip(names, keys, strict=True)}
+        self.headers = {
+            name: str(original.get(key, key)).strip() for name, key in zip(names, keys, strict=True)
+        }
         self.numbers: pd.Index[Any] = pd.RangeIndex(1, _length(self.columns) + 1)
         if isinstance(table, pd.DataFrame) and table.index.name == "row":
             self.numbers = table.index
@@ -85,8 +86,7 @@ class _Reader:
                 cells.refuse(int(np.argmax(empty)), _NO_POLICY)
         if (same := counted & (a == b)).any():
             sides[0].refuse(int(np.argmax(same)), "is compared with itself.")
-        preferences = self._cells("preference", self._preference_header())
-        outcome = read_outcomes(preferences, policies, a, b, counted, self.options)
+        outcome = read_outcomes(self._cells("preference"), policies, a, b, counted, self.options)
         organizations, organization = self._names("organization")
         evaluators, evaluator = self._names("evaluator")
         categories, category = self._names("category")
@@ -109,11 +109,8 @@ class _Reader:
         )
         return Sessions(rows, statuses, status)
 
-    def _cells(self, name: str, called: str | None = None) -> Cells:
-        return Cells.of(self.columns[name], called or name, self.numbers)
-
-    def _preference_header(self) -> str:
-        return str(self.headers["preference"]).strip().casefold()
+    def _cells(self, name: str) -> Cells:
+        return Cells.of(self.columns[name], self.headers[name], self.numbers)
 
     def _absent(self, value: Any) -> NDArray[Any]:
         return np.broadcast_to(value, len(self.numbers))
@@ -166,13 +163,13 @@ class _Reader:
             if not {"progress_a", "progress_b"}.isdisjoint(self.columns):
                 self.warnings.append(f"The table has progress for one side but no {name} column.")
             return self._absent(np.nan)
-        column, header = self.columns[name], self.headers[name]
-        return read_progress(column, name, header, self.numbers, self.options)
+        return read_progress(self.columns[name], self.headers[name], self.numbers, self.options)
 
     def _times(self) -> NDArray[np.datetime64]:
         if "completed_at" not in self.columns:
             return self._absent(np.datetime64("NaT", "us"))
-        return read_dates(self.columns["completed_at"], "completed_at", self.numbers, self.options)
+        column, header = self.columns["completed_at"], self.headers["completed_at"]
+        return read_dates(column, header, self.numbers, self.options)
 
     def _warn_of_repeats(self, counted: NDArray[np.bool_]) -> None:
         if "session_id" not in self.columns:

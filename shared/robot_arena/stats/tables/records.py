@@ -10,7 +10,7 @@ from robot_arena.stats.comparisons import TableError
 from robot_arena.stats.tables import limits
 from robot_arena.stats.tables.delimited import lines_of
 from robot_arena.stats.tables.grid import Row, filled, frame_of
-from robot_arena.stats.tables.headers import check_columns, column_names, quoted
+from robot_arena.stats.tables.headers import checked_names, column_names, quoted
 
 
 def is_json(text: str, name: str) -> bool:
@@ -29,7 +29,7 @@ def read_json(text: str, name: str, required: Collection[str]) -> pd.DataFrame:
 
 
 def _rows(text: str, name: str, required: Collection[str]) -> Iterator[Row]:
-    records = _records(text, name)
+    records = _records(text, name, required)
     spellings: dict[tuple[str, ...], list[str]] = {}
     headers: dict[str, str] = {}
     for number, record in records:
@@ -38,7 +38,8 @@ def _rows(text: str, name: str, required: Collection[str]) -> Iterator[Row]:
         if (keys := tuple(record)) not in spellings:
             limits.check_width(len(keys), name)
             spellings[keys] = column_names(keys, required)
-            check_columns(spellings[keys], (), f"Row {number}")
+            if len(set(spellings[keys])) < len(keys):
+                checked_names(keys, required, f"Row {number}")
             for column, key in zip(spellings[keys], keys, strict=True):
                 headers.setdefault(column, key)
             limits.check_width(len(headers), name)
@@ -48,7 +49,7 @@ def _rows(text: str, name: str, required: Collection[str]) -> Iterator[Row]:
         yield number, filled(map(cells.get, headers))
 
 
-def _records(text: str, name: str) -> list[tuple[int, Any]]:
+def _records(text: str, name: str, required: Collection[str]) -> list[tuple[int, Any]]:
     decoder = json.JSONDecoder()
     first_line = 0
     try:
@@ -69,7 +70,7 @@ def _records(text: str, name: str) -> list[tuple[int, Any]]:
         raise
     except (RecursionError, ValueError):
         raise TableError(f"{name} nests too deeply or holds too long a number.") from None
-    found = _records_in(document, name)
+    found = _records_in(document, name, required)
     limits.check_rows(len(found), name)
     return list(enumerate(found, 1))
 
@@ -82,7 +83,7 @@ def _cause(error: json.JSONDecodeError) -> str:
     return f"{error.msg}, at {quoted(after) if after else 'its end'}"
 
 
-def _records_in(document: Any, name: str) -> list[Any]:
+def _records_in(document: Any, name: str, required: Collection[str]) -> list[Any]:
     """A list of objects, alone or under one key; an object of columns; or a single row."""
     if isinstance(document, list):
         return document
@@ -92,7 +93,7 @@ def _records_in(document: Any, name: str) -> list[Any]:
     values = list(document.values())
     lists = [value for value in values if isinstance(value, list)]
     tables = [value for value in lists if value and isinstance(value[0], dict)]
-    is_row = "policy_a" in column_names(list(document))
+    is_row = bool(required) and set(required) <= set(column_names(list(document), required))
     if len(tables) == 1 and not is_row:
         return tables[0]
     if lists and len(lists) == len(values):
