@@ -27,7 +27,7 @@ RESISTED = [
 @pytest.fixture(scope="module")
 def study(real_data):
     rows = read_comparisons(real_data / "comparisons.csv")
-    oracle = read_oracle(real_data / "progress_all_policies.csv", rows.policies, ReadOptions())
+    oracle = read_oracle(real_data / "progress_all_policies.csv", rows, ReadOptions())
     return Study(rows=rows, oracle=oracle, methods=("joint", "davidson"), sizes=(100,), repeats=60)
 
 

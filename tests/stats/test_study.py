@@ -1,9 +1,41 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from robot_arena.stats import ReadOptions, TableError
 from robot_arena.stats.study.drift import drifting
 from robot_arena.stats.study.measures import mmrv, pearson
-from robot_arena.stats.study.oracle import Oracle
+from robot_arena.stats.study.oracle import Oracle, read_oracle
+from robot_arena.stats.tables import read_comparisons
+
+SCORES = pd.DataFrame({"V11": [0.2, 0.4], "v1.1": [0.9, None]})
+
+
+def oracle_of(path, progress=0.5, **settings):
+    options = ReadOptions(**settings)
+    table = {"model_a": ["v1.1"], "model_b": ["v11"], "winner": ["A"], "progress_a": [progress]}
+    return read_oracle(path, read_comparisons(table, options), options)
+
+
+@pytest.mark.parametrize("save", [SCORES.to_csv, SCORES.to_json], ids=["CSV", "JSON"])
+def test_the_oracle_tells_apart_names_that_differ_only_in_punctuation(tmp_path, save):
+    save(tmp_path / "all")
+    oracle = oracle_of(tmp_path / "all")
+    assert oracle.policies == ("v1.1", "v11")
+    assert oracle.means == pytest.approx([0.9, 0.3])
+
+
+def test_a_scale_meant_for_one_file_does_not_shrink_the_other(tmp_path):
+    SCORES.to_csv(fractions := tmp_path / "fractions.csv")
+    (SCORES * 100).to_csv(points := tmp_path / "points.csv")
+    with pytest.raises(TableError, match=r"points\.csv: Row 2: v1\.1 .*--progress-scale"):
+        oracle_of(points)
+    with pytest.raises(TableError, match="table of comparisons has no score above 1"):
+        oracle_of(points, 0.5, progress_scale=100)
+    with pytest.raises(TableError, match=r"fractions\.csv has no score above 1"):
+        oracle_of(fractions, 50, progress_scale=100)
+    for progress in (50, "50%", None):
+        assert oracle_of(points, progress, progress_scale=100).means == pytest.approx([0.9, 0.3])
 
 
 def test_mmrv_is_the_mean_of_each_policys_worst_violation():

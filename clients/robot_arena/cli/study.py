@@ -63,7 +63,7 @@ def study(
         rows = read_comparisons(file, options)
         planned = Study(
             rows=rows,
-            oracle=read_oracle(progress, rows.policies, options),
+            oracle=read_oracle(progress, rows, options),
             methods=list(dict.fromkeys(name.strip().lower() for name in method or METHODS)),
             sizes=size or (),
             repeats=repeats,
@@ -76,8 +76,9 @@ def study(
             results = planned.run(lambda: bar.advance(task))
     _write(results, out)
     _show(results, output)
-    for message in (*rows.warnings, _CAUTION, f"The tables and plots are in {out}."):
-        note(message)
+    for warning in rows.warnings:
+        note(f"warning: {warning}")
+    note(f"{_CAUTION}\nThe tables and plots are in {out}.")
 
 
 def _write(results: dict[str, list[dict[str, Any]]], folder: Path) -> None:

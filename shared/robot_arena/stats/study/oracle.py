@@ -2,17 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from robot_arena.stats.comparisons import TableError
+from robot_arena.stats.comparisons import Comparisons, TableError
 from robot_arena.stats.counts import Floats
-from robot_arena.stats.tables import (
-    ReadOptions,
-    clean_text,
-    parse_progress,
-    read_frame,
-)
+from robot_arena.stats.tables import ReadOptions, parse_progress, read_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +23,23 @@ class Oracle:
         return np.asarray(np.nanmean(self.progress, axis=0))
 
 
-def read_oracle(
-    path: str | os.PathLike[str], policies: tuple[str, ...], options: ReadOptions
-) -> Oracle:
-    """Read the column of each of `policies`. Other columns, such as session_id, are not used."""
-    frame = read_frame(path, policies, options)
-    headers = frame.attrs.get("headers", {})
-    written = {clean_text(headers.get(column, column)): column for column in frame.columns}
-    folded = {name.casefold(): column for name, column in written.items()}
-    columns = [written.get(policy, folded.get(policy.casefold(), policy)) for policy in policies]
-    progress = parse_progress(frame, columns, options)
+def read_oracle(path: str | os.PathLike[str], rows: Comparisons, options: ReadOptions) -> Oracle:
+    """Read the column of each policy in `rows`. Other columns, such as session_id, are not used."""
+    name, policies = Path(path).name, rows.policies
+    try:
+        progress = parse_progress(read_frame(path, policies, options), policies, options)
+    except TableError as error:  # a study has two files, so a row number alone is not enough
+        raise TableError(str(error) if name in str(error) else f"{name}: {error}") from None
     for policy, scores in zip(policies, progress.T, strict=True):
         if np.isnan(scores).all():
-            raise TableError(f"The progress table has no scores for {policy}.")
+            raise TableError(f"{name} has no scores for {policy}.")
+    compared = np.concatenate([rows.progress_a, rows.progress_b])
+    if (scale := options.progress_scale) and not np.isnan(compared).all():
+        within_one = [np.nanmax(scores) <= 1 / scale for scores in (compared, progress)]
+        if within_one[0] != within_one[1]:
+            raise TableError(
+                f"--progress-scale {scale:g} applies to both files, but"
+                f" {'the table of comparisons' if within_one[0] else name} has no score above 1."
+                " Put both on one scale."
+            )
     return Oracle(policies, progress)
