@@ -45,10 +45,13 @@ def demo(chromium, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ranked(demo):
-    def every_policy_is_ranked():
-        return sum(not line["provisional"] for line in demo.client.get("/leaderboard")["policies"])
+    def every_policy_and_lab_is_in():
+        policies = demo.client.get("/leaderboard")["policies"]
+        labs = demo.client.get("/transparency")["organizations"]
+        ranks, refits = [line["rank"] for line in policies], [lab["without"] for lab in labs]
+        return len(ranks) == len(refits) == 5 and all(ranks + refits)
 
-    wait_for(lambda: every_policy_is_ranked() == 5, 5 * PATIENCE, "the demo's board")
+    wait_for(every_policy_and_lab_is_in, 5 * PATIENCE)
     return demo
 
 
@@ -89,6 +92,11 @@ def sign_in(page, token):
     page.get_by_label("Account token").fill(token)
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def sign_out(page):
+    press(page, "Sign out")
+    expect(link(page, "Sign in")).to_be_visible()
 
 
 def test_the_board_is_marked_as_simulated_and_fills_by_itself(page):
@@ -146,12 +154,37 @@ def test_a_citation_plays_both_videos_together(page, ranked):
     assert all(now == pytest.approx(end, abs=0.3) for now, end in page.evaluate(TIMES))
 
     page.get_by_label("Position").press("Home")
-    for _ in range(3):
-        page.keyboard.press("ArrowRight")
-    assert [now for now, _ in page.evaluate(TIMES)] == pytest.approx([0.3, 0.3], abs=0.01)
+    page.keyboard.press("ArrowRight")  # one step, which even the shortest episode outlasts
+    assert [now for now, _ in page.evaluate(TIMES)] == pytest.approx([0.1, 0.1], abs=0.01)
     press(page, "Play both")
-    wait_for(lambda: all(now > 0.3 for now, _ in page.evaluate(TIMES)), what="both to go on")
+    wait_for(lambda: all(now > 0.2 for now, _ in page.evaluate(TIMES)), what="both to go on")
     see(page, "Verdict:")
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_video_waits_until_the_other_has_loaded_or_failed(page, ranked, arrives):
+    def has_both_videos():
+        page.goto(f"/sessions/{session_id}")
+        return page.locator("video").count() == 2
+
+    session_id = ranked.client.get("/sessions")["items"][-1]["session_id"]
+    wait_for(has_both_videos, PATIENCE)
+    first, second = page.locator("video").all()
+    source, delayed = second.get_attribute("src"), []
+    page.goto("/sign-in")  # so that no request of the earlier visit is caught
+    page.route(f"**{source}", lambda route: delayed.append(route), times=1)
+    page.goto(f"/sessions/{session_id}", wait_until="domcontentloaded")
+    wait_for(lambda: page.evaluate(TIMES)[0][1] > 0 and delayed, what="the first video")
+    press(page, "Play both")
+    expect(page.get_by_role("button", name="Pause both")).to_be_visible()
+    assert first.evaluate("video => [video.paused, video.currentTime]") == [True, 0]
+
+    if arrives:
+        delayed[0].continue_()
+    else:
+        delayed[0].fulfill(body="not a video")
+        expect(page.get_by_role("link", name="download it")).to_be_visible()
+    wait_for(lambda: first.evaluate("video => video.currentTime"), what="the first to play")
 
 
 def test_a_search_needs_only_a_keyboard(page, ranked):
@@ -180,15 +213,18 @@ def test_an_evaluator_sees_credit_and_sessions_and_signs_out(page, ranked):
     link(page, "Account").click()
     link(page, "Your sessions").click()
     expect(page.locator(".sessions > li").first).to_contain_text("Simulated Lab North")
-    press(page, "Sign out")
-    expect(link(page, "Sign in")).to_be_visible()
+    sign_out(page)
 
 
 def test_a_submitter_follows_a_policy_from_a_failed_check_to_the_pool(page, ranked):
     page.goto("/policies")
     link(page, "Submit a policy").click()
     sign_in(page, token_of(ranked, "submitter"))
-    with PolicyServer(reply={"actions": [[0.0]]}) as faulty, PolicyServer() as sound:
+    # No simulated lab has stereo cameras, so none draws it while it is in the pool.
+    with (
+        PolicyServer(reply={"actions": [[0.0]]}) as faulty,
+        PolicyServer(needs_stereo_camera=True) as sound,
+    ):
         page.get_by_label("Name").fill("team/new one")
         page.get_by_label("Robot platform").fill("DROID")
         page.get_by_label("Server address").fill(faulty.url)
@@ -198,7 +234,7 @@ def test_a_submitter_follows_a_policy_from_a_failed_check_to_the_pool(page, rank
         press(page, "Save")
         see(page, "✓ Format check")
 
-        press(page, "Sign out")
+        sign_out(page)
         page.goto("/operator")
         sign_in(page, ranked.token)
         press(page, "Approve without a trial team/new one")
@@ -266,11 +302,11 @@ def test_pages_and_their_tables_fit_a_phone_in_the_dark(page, ranked):
         f"/sessions/{session_id}", "/compare?a=sim-expert&b=sim-hyped",
         "/transparency?without=Simulated+Lab+Rogue",
         "/reference", "/account", "/account/policies/sim-expert", "/operator",
-        "/operator/accounts", "/operator/voids", "/operator/log",
+        "/operator/accounts", "/operator/findings", "/operator/voids", "/operator/log",
     ):  # fmt: skip
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
-        assert set(page.evaluate(CUT_OFF)) <= {"Head to head", "Log"}, path
+        assert set(page.evaluate(CUT_OFF)) <= {"Head to head"}, path
 
 
 def test_the_operator_voids_the_lab_that_the_audit_finds_and_restores_it(page, ranked):

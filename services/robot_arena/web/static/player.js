@@ -11,21 +11,26 @@ let playing = false;
 const loaded = () => videos.filter((video) => !video.error && video.duration > 0);
 // Episodes differ in length. The longest keeps the time, and the other rests on its last frame.
 const longest = () => loaded().sort((one, other) => other.duration - one.duration)[0];
-const minutes = (seconds) =>
-  `${Math.floor(seconds / 60)}:${(seconds % 60).toFixed(1).padStart(4, "0")}`;
+
+function minutes(seconds) {
+  const tenths = Math.round(10 * seconds);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
 
 function align() {
   const leader = longest();
   if (!leader) return;
   const now = leader.currentTime;
-  if (leader.ended) playing = false;
+  // On a slow network one video comes first, and must not run ahead alone.
+  const waiting = videos.some((video) => !video.error && !video.duration);
+  if (leader.ended && !waiting) playing = false;
   for (const video of loaded()) {
     const due = Math.min(now, video.duration);
     if (!video.seeking && Math.abs(video.currentTime - due) > DRIFT_SECONDS * speed.value) {
       video.currentTime = due;
     }
     video.playbackRate = speed.value;
-    if (!playing) video.pause();
+    if (!playing || waiting) video.pause();
     // A pause that overtakes play() rejects it, which is no fault.
     else if (video.paused && !video.ended && now < video.duration) video.play().catch(() => {});
   }
@@ -59,7 +64,9 @@ for (const video of videos) {
   video.controls = false;
   video.addEventListener("click", toggle);
   video.addEventListener("error", () => explain(video));
-  for (const name of ["durationchange", "timeupdate", "ended"]) video.addEventListener(name, align);
+  for (const name of ["durationchange", "timeupdate", "ended", "error"]) {
+    video.addEventListener(name, align);
+  }
   if (video.error) explain(video);
 }
 player.hidden = false;
