@@ -112,6 +112,9 @@ def test_a_held_session_is_decided_after_a_dry_run(site, judge, change, status):
     session_id = site.hold(judge)
     operator = site.operator()
     assert "The relay saw no rollout" in operator.open("/operator/holds").text
+    watched = f"/sessions/{session_id}"
+    assert operator.open(watched).values("input", "value", name="change") == ["accept", "reject"]
+    assert "Preview" not in site.visitor(judge.secret).open(watched).text
     url = operator.post("/operator/dry-runs", change=change, target=session_id).reply.location
     site.settle()
     assert f"{change.title()} now" in operator.open(url).text

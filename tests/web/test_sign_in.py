@@ -119,6 +119,6 @@ def test_a_private_arena_shows_nothing_without_a_sign_in(open_site):
 
     member = site.visitor(person.secret)
     video = member.open(f"/sessions/{session_id}").values("video", "src")[0]
-    assert stranger.fetch(video).status_code == 401
+    assert "This needs a sign-in" in stranger.open(video, 401).text
     assert member.fetch(video).mimetype == "video/mp4"
     assert session_id in member.fetch("/export").text

@@ -48,7 +48,10 @@ def call(
     reply = Response.from_app(current_app.extensions["api"], environ)
     assert isinstance(reply, Response)
     if reply.status_code >= 400 and reply.status_code != 416:
-        message = ErrorReply.model_validate_json(_read(reply)).error.message
+        problem = ErrorReply.model_validate_json(_read(reply)).error
+        message = problem.message
+        if reply.status_code == 404:  # it says what is missing, so the field's name adds nothing
+            message = message.removeprefix(f"{problem.field}: ")
         raise Refused(reply.status_code, message, reply.headers.get("Retry-After"))
     return reply
 

@@ -33,7 +33,7 @@ class Scale:
         step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
         every = range(math.ceil(self.low / step) * step, math.ceil(self.high), step)
         # A label at the very edge would be cut off.
-        return [tick for tick in every if 4 < self.at(tick) < 96]
+        return [tick for tick in every if 5 < self.at(tick) < 95]
 
 
 def interval_scale(lines: Sequence[Standing]) -> Scale:
