@@ -112,3 +112,9 @@ def test_a_study_names_the_policy_that_the_progress_table_lacks(file, tmp_path):
     pd.DataFrame({NAMES[0]: [0.5], NAMES[2]: [0.1]}).to_csv(tmp_path / "all.csv", index=False)
     with pytest.raises(CommandError, match=r"=1\+1"):
         arena("study", file, tmp_path / "all.csv", "--out", tmp_path)
+
+
+def test_a_study_of_preferences_alone_leaves_out_the_progress_method(file, progress, tmp_path):
+    pd.read_csv(file)[["policy_a", "policy_b", "preference"]].to_csv(file)
+    arena("study", file, progress, "--out", tmp_path, "--repeats", 1, "--folds", 2, "--size", 90)
+    assert set(pd.read_csv(tmp_path / "held_out.csv").method) == set(METHODS) - {"progress"}

@@ -273,3 +273,10 @@ def test_tiny_tables_give_plain_json_and_no_accusation(rows):
 def test_an_unknown_method_is_refused(arena):
     with pytest.raises(TableError, match="no method"):
         audit(arena, method="best")
+
+
+def test_there_is_no_progress_board_without_the_only_lab_that_scores_progress():
+    table = {"policy_a": ["x", "x"], "policy_b": ["y", "y"], "preference": ["A", "B"]}
+    table |= {"progress_a": [0.5, None], "organization": ["North", "South"]}
+    boards = audit(table, method="progress").without_organization
+    assert [board["organization"] for board in boards] == ["South"]

@@ -52,7 +52,8 @@ def audit(
 
 
 def _show_for_people(report: dict[str, Any]) -> None:
-    print(f"Findings in {report['sessions']:,} sessions: {len(report['findings']) or 'none'}")
+    sessions = f"{report['sessions']:,} session{'s' * (report['sessions'] != 1)}"
+    print(f"Findings in {sessions}: {len(report['findings']) or 'none'}")
     for finding in report["findings"]:
         print(printable(f"- {finding['kind']}: {finding['message']}"))
     if not report["organizations"]:

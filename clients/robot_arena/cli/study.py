@@ -61,10 +61,11 @@ def study(
     with table_options.table_errors():
         options = ReadOptions(**flags_of(ReadOptions, context))
         rows = read_comparisons(file, options)
+        usable = [name for name in METHODS if name != "progress" or rows.scored.any()]
         planned = Study(
             rows=rows,
             oracle=read_oracle(progress, rows, options),
-            methods=list(dict.fromkeys(name.strip().lower() for name in method or METHODS)),
+            methods=list(dict.fromkeys(name.strip().lower() for name in method or usable)),
             sizes=size or (),
             repeats=repeats,
             folds=folds,

@@ -43,6 +43,11 @@ class Comparisons:
     def __len__(self) -> int:
         return len(self.a)
 
+    @property
+    def scored(self) -> NDArray[np.bool_]:
+        """Which rows have a progress score."""
+        return ~(np.isnan(self.progress_a) & np.isnan(self.progress_b))
+
     def select(self, rows: ArrayLike) -> "Comparisons":
         """Keep the rows of a mask or an index array, and only the names that they use."""
         chosen: NDArray[Any] = np.asarray(rows)

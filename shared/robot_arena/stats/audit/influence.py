@@ -72,8 +72,10 @@ def boards_without(
         return {standing.policy: standing for standing in ranking.policies}
 
     sizes = np.bincount(rows.organization + 1, minlength=len(rows.organizations) + 1)[1:]
+    usable = rows.organization[rows.scored] if method == "progress" else rows.organization
+    supplied = np.bincount(usable + 1, minlength=len(rows.organizations) + 1)[1:]
     order = sorted(
-        np.flatnonzero(sizes < len(rows)).tolist(),
+        np.flatnonzero(supplied < max(len(usable), 1)).tolist(),  # something must be left
         key=lambda index: (rows.organizations[index] not in first, -sizes[index]),
     )
     if not order:

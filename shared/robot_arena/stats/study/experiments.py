@@ -90,7 +90,7 @@ class Study:
 
     def _methods_for(self, table: Comparisons) -> list[str]:
         """A subset may have no progress scores though the whole table has some."""
-        scored = not np.isnan([table.progress_a, table.progress_b]).all()
+        scored = table.scored.any()
         return [m for m in self.methods if m != "progress" or scored or table is self.rows]
 
     def _held_out(self, advance: Callable[[], object]) -> Results:

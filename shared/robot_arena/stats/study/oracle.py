@@ -34,7 +34,7 @@ def read_oracle(path: str | os.PathLike[str], rows: Comparisons, options: ReadOp
         if np.isnan(scores).all():
             raise TableError(f"{name} has no scores for {policy}.")
     compared = np.concatenate([rows.progress_a, rows.progress_b])
-    if (scale := options.progress_scale) and not np.isnan(compared).all():
+    if (scale := options.progress_scale) and rows.scored.any():
         within_one = [np.nanmax(scores) <= 1 / scale for scores in (compared, progress)]
         if within_one[0] != within_one[1]:
             raise TableError(
