@@ -6,15 +6,17 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from robot_arena.wire.spreadsheet import as_text_cell
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -34,7 +36,7 @@ FormatOption = Annotated[
 ]
 
 
-def first_problem(error: ValidationError) -> str:
+def first_problem(error: "ValidationError") -> str:
     problem = error.errors()[0]
     field = "".join(f"{name}: " for name in problem["loc"][-1:])
     return field + problem["msg"].removeprefix("Value error, ")
