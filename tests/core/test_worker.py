@@ -4,9 +4,11 @@ from sqlalchemy import text
 from robot_arena.core.delivery import Consumer
 from robot_arena.core.events import AccountCreated
 from robot_arena.core.outbox import announce
+from robot_arena.core.queue import Doorbell, celery_app
 from robot_arena.core.schema import latest_revision
 from robot_arena.core.settings import Settings
 from robot_arena.core.worker import Drain, Pulse
+from tests.support import servers
 
 
 @pytest.fixture
@@ -44,6 +46,7 @@ def test_a_long_event_is_allowed_up_to_its_limit(pulse, clock):
     pulse.rang(delivered=True)
     clock[0] += 500
     assert pulse.problem() is None
+    assert not pulse.deaf_for(180)
     clock[0] += 200
     assert pulse.problem() == "stuck on one event"
 
@@ -61,3 +64,18 @@ def test_a_worker_leaves_events_alone_until_the_schema_is_its_own(runtime, pulse
         db.execute(text("INSERT INTO alembic_version VALUES (:head)"), {"head": latest_revision()})
     drain.run()
     assert seen == [7]
+
+
+def test_a_worker_has_room_for_the_next_message_even_if_redis_fails_during_this_one():
+    servers.require("redis-server")
+    with servers.Redis() as redis:
+        app = celery_app(Settings(**redis.fresh()))
+        assert Doorbell(app).send("ledger")
+        with app.connection_for_read() as connection:
+            channel = connection.default_channel
+            channel.basic_qos(prefetch_count=1)
+            message = channel.basic_get("ledger")
+            assert not channel.qos.can_consume()
+            redis.stop()
+            message.ack()
+            assert channel.qos.can_consume()

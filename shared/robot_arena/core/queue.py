@@ -56,6 +56,8 @@ def celery_app(settings: Settings) -> Celery:
         app.conf.update(
             broker_url=settings.redis_url.get_secret_value(),
             broker_transport_options={
+                # A lost message costs nothing, and a failed ack would leave the worker deaf.
+                "ack_emulation": False,
                 "socket_timeout": 5,
                 "socket_connect_timeout": 5,
                 "socket_keepalive": True,

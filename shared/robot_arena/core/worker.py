@@ -52,8 +52,11 @@ class Pulse:
         if busy := self._busy_since:
             stuck = time.monotonic() - busy > self._settings.event_limit_seconds
             return "stuck on one event" if stuck else None
-        waited = time.monotonic() - (self._unanswered_since or time.monotonic())
-        return "not taking messages" if waited > self._settings.worker_stall_seconds else None
+        return "not taking messages" if self.deaf_for(self._settings.worker_stall_seconds) else None
+
+    def deaf_for(self, seconds: float) -> bool:
+        since = self._unanswered_since
+        return not self._busy_since and since is not None and time.monotonic() - since > seconds
 
 
 class Drain(Task):  # type: ignore[type-arg]
@@ -98,10 +101,14 @@ def run_worker(settings: Settings, consumer: Consumer) -> None:
         REGISTRY.register(collector(runtime))
     serve_metrics(settings, pulse.problem)
 
-    beat = Chore(
-        settings.worker_stall_seconds / 6, lambda _: pulse.rang(runtime.doorbell.send(own_queue))
-    )
-    for chore in (beat, *consumer.chores):
+    def beat(_: Runtime) -> None:
+        pulse.rang(runtime.doorbell.send(own_queue))
+        # Compose and `arena up` restart a process that exits, but not one that fails its probe.
+        if pulse.deaf_for(3 * settings.worker_stall_seconds):
+            log.error("exiting, since the worker takes no messages")
+            os._exit(1)
+
+    for chore in (Chore(settings.worker_stall_seconds / 6, beat), *consumer.chores):
         threading.Thread(target=_repeat, args=(chore, runtime), daemon=True).start()
     # Celery prints a line of its own when it stops, which would break a stream of JSON logs.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
