@@ -10,8 +10,6 @@ import structlog
 from apiflask import APIFlask
 from flask import Response, g, request
 from flask.json.provider import DefaultJSONProvider
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 from prometheus_client import Counter, Histogram
 from pydantic_core import from_json
 from werkzeug.routing import IntegerConverter, Map, PathConverter
@@ -19,6 +17,7 @@ from werkzeug.routing import IntegerConverter, Map, PathConverter
 from robot_arena.broker import openapi, routes
 from robot_arena.broker.errors import Refusal, handle_errors
 from robot_arena.core.logs import new_trace_id
+from robot_arena.core.rates import new_limiter
 from robot_arena.core.runtime import Runtime
 from robot_arena.wire.api.base import ErrorReply
 
@@ -68,8 +67,7 @@ def create_app(runtime: Runtime) -> APIFlask:
     )
     app.url_map.converters.update(id=_Id, name=PathConverter)
     app.extensions["arena"] = runtime
-    # Counted in memory, so that requests do not depend on Redis.
-    app.extensions["limiter"] = FixedWindowRateLimiter(MemoryStorage())
+    app.extensions["limiter"] = new_limiter()
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
         app.register_blueprint(importlib.import_module(module.name).blueprint)
     app.spec_processor(openapi.complete)

@@ -5,11 +5,10 @@ from wsgiref.types import WSGIApplication
 
 from flask import Flask, Response, g, make_response, render_template, request
 from jinja2 import StrictUndefined
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as Reply
 
+from robot_arena.core.rates import new_limiter
 from robot_arena.core.settings import Settings
 from robot_arena.web import charts, links, visitor, wording
 from robot_arena.web.api import Refused
@@ -33,9 +32,7 @@ HEADERS = {
 def create_app(api: WSGIApplication, settings: Settings) -> WSGIApplication:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_FORM_BYTES
-    app.extensions.update(
-        api=api, settings=settings, limiter=FixedWindowRateLimiter(MemoryStorage())
-    )
+    app.extensions.update(api=api, settings=settings, limiter=new_limiter())
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update(wording.FILTERS)
     app.jinja_env.globals.update(

@@ -1,6 +1,5 @@
 """Signing in with an account's token, and out again."""
 
-import threading
 import time
 
 from flask import Blueprint, current_app, render_template, request, url_for
@@ -14,8 +13,6 @@ _CAUSES = {
     401: "That token is unknown or has been revoked. Paste it again, or ask for a new one.",
     403: "That is an access code, which works only at the robot. Use the token that came with it.",
 }
-# Two threads that count at once can start the library's clean-up timer twice, which raises.
-_COUNTING = threading.Lock()
 
 blueprint = Blueprint("sign_in", __name__)
 
@@ -40,8 +37,7 @@ def sign_in() -> ResponseReturnValue:
     except api.Refused as refusal:
         if refusal.status not in _CAUSES:
             raise
-        with _COUNTING:
-            limiter.hit(limit, address)
+        limiter.hit(limit, address)
         return render_template("sign_in.html", problem=_CAUSES[refusal.status]), 403
     home = url_for("boards.ranking" if visitor.arena().private else "account.overview")
     return links.see_other(links.on_this_site(request.args.get("next"), home))
