@@ -94,6 +94,7 @@ POST /api/v1/policies/1/approve
 POST /api/v1/voids
 POST /api/v1/voids/1/restoration
 """
+FORMS = {"/upload_eval_data", "/terminate_session"}
 TOKENS = {"evaluator", "submitter", "operator", "no role"}
 
 pytestmark = pytest.mark.parametrize("backend", ["embedded"])
@@ -147,7 +148,8 @@ def test_each_role_gets_in_where_it_should_and_nowhere_else(open_api, private):
                 query = {"decision": "rejected"} if path.endswith("holds") else {}
                 sent = {"headers": headers, "query_string": query, "json": {}}
             else:
-                sent = {"json": {"evaluator_code": caller.secret}}
+                body = "data" if path in FORMS else "json"
+                sent = {body: {"evaluator_code": caller.secret}}
             status = api.http.open(path, method=method, **sent).status_code
             admitted = status not in (401, 403)
             # A route that is open to anyone may ignore a secret, or refuse a wrong one.
