@@ -92,6 +92,21 @@ class TestAskingAgain:
         assert pair(api, api.start(person, platform="ALOHA")) == {"left", "right"}
         assert pair(api, api.start(person)) == pair(api, first)
 
+    @pytest.mark.parametrize(
+        "fewer", [{"external_cameras": 1}, {"wrist_camera": False}, {"stereo_cameras": False}]
+    )
+    def test_with_fewer_cameras_redraws_only_once_the_operator_records_them(self, api, fewer):
+        person = api.account()
+        api.set_health("alpha", external_cameras=2, wrist_camera=True, stereo_cameras=True)
+        api.start(person)
+        api.policy("blind", baseline=True, health={"external_cameras": 0, "wrist_camera": False})
+        api.set_health("beta", external_cameras=0, wrist_camera=False)
+        error = person.post("/sessions", {"instruction": "x", "station": fewer}, 409)["error"]
+        assert (error["code"], error["field"]) == ("no_pair", "station")
+        assert pair(api, api.start(person)) == {"alpha", "beta"}
+        api.operator.call("PATCH", f"/accounts/{person.email}", {"station": fewer})
+        assert pair(api, api.start(person, station=fewer)) == {"beta", "blind"}
+
     def test_redraws_when_a_policy_has_gone(self, open_api):
         api = open_api(MANY)
         person = api.account()

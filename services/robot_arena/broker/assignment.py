@@ -126,18 +126,25 @@ def _close_last(
 def _choose(
     db: Transaction, settings: Settings, who: Caller, request: NewSession, last: _Past | None
 ) -> Pair:
-    def available(status: PolicyStatus) -> list[Entrant]:
-        station = request.station or who.station or Station()
-        return entrants(db, settings, who.organization_id or 0, request.platform, station, status)
+    def available(station: Station) -> tuple[list[Entrant], list[Entrant]]:
+        asked = (db, settings, who.organization_id or 0, request.platform, station)
+        return entrants(*asked), entrants(*asked, PolicyStatus.CHECKED) if request.trial else []
 
-    pool = available(PolicyStatus.APPROVED)
-    candidates = available(PolicyStatus.CHECKED) if request.trial else []
+    recorded = who.station or Station()
+    pool, candidates = available(request.station or recorded)
     # Asking again never redraws.
     if last and last.state in KEEPS_PAIR and last.status not in _FINISHED:
-        by_id = {entrant.id: entrant for entrant in pool + candidates}
-        (second,) = {last.policy_a_id, last.policy_b_id} - {last.first_policy_id}
-        if last.first_policy_id in by_id and second in by_id:
-            return pair_of(by_id[last.first_policy_id], second, settings)
+        if kept := _kept_pair(last, settings, pool, candidates):
+            return kept
+        # The evaluator's own word on cameras would be a way to shed any pair that needs one.
+        if request.station and _kept_pair(last, settings, *available(recorded)):
+            raise Refusal(
+                409,
+                "the pair of your unfinished session needs a camera that you no longer declare; "
+                "restore it, or ask the operator to record your cameras on your account",
+                field="station",
+                code="no_pair",
+            )
     if request.trial and not candidates:
         raise Refusal(409, "no policy is waiting for a trial that you can run", code="no_pair")
     if len(pool) + len(candidates) < 2:
@@ -151,6 +158,16 @@ def _choose(
         return draw(pool, settings, _random)
     candidate = candidates.pop(_random.randrange(len(candidates)))
     return Pair(candidate.id, _random.choice(pool or candidates).id, None)
+
+
+def _kept_pair(
+    last: _Past, settings: Settings, pool: list[Entrant], candidates: list[Entrant]
+) -> Pair | None:
+    by_id = {entrant.id: entrant for entrant in pool + candidates}
+    (second,) = {last.policy_a_id, last.policy_b_id} - {last.first_policy_id}
+    if last.first_policy_id in by_id and second in by_id:
+        return pair_of(by_id[last.first_policy_id], second, settings)
+    return None
 
 
 def _make_wait(db: Transaction, settings: Settings, who: Caller) -> None:
