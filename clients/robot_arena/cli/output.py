@@ -32,7 +32,7 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[
-    Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")
+    Format, typer.Option("--format", metavar="F", case_sensitive=False, help="table, json or csv.")
 ]
 
 

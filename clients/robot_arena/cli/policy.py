@@ -21,12 +21,13 @@ app = new_app("Register, check and admit policy servers.")
 app.command()(check)
 
 Reason = Annotated[str | None, typer.Option(help="For the record.")]
-Flag = Annotated[bool | None, typer.Option()]
+Description = Annotated[str | None, typer.Option(help="Shown on the policy's page.")]
+OpenSource = Annotated[bool | None, typer.Option(help="Boards can be filtered by it.")]
 Baseline = Annotated[bool | None, typer.Option(help="Free, and open to every lab. Operators only.")]
 Authorization = Annotated[
     str | None,
     typer.Option(
-        envvar="POLICY_AUTHORIZATION", help="The server's Authorization header: `Api-Key …`."
+        envvar="POLICY_AUTHORIZATION", help="The server's Authorization header: `Api-Key KEY`."
     ),
 ]
 OpenpiConfig = Annotated[
@@ -51,8 +52,8 @@ def add(
     url: str,
     owner: Annotated[str | None, typer.Option(help="An e-mail address. Default: you.")] = None,
     platform: Annotated[str | None, typer.Option(help="Default: DROID.")] = None,
-    description: str | None = None,
-    open_source: Flag = None,
+    description: Description = None,
+    open_source: OpenSource = None,
     baseline: Baseline = None,
     authorization: Authorization = None,
     openpi_config: OpenpiConfig = None,
@@ -78,8 +79,8 @@ def add(
 def update(
     name: str,
     url: str | None = None,
-    description: str | None = None,
-    open_source: Flag = None,
+    description: Description = None,
+    open_source: OpenSource = None,
     baseline: Baseline = None,
     authorization: Authorization = None,
     openpi_config: OpenpiConfig = None,

@@ -11,11 +11,19 @@ app = new_app("Make accounts, and replace or revoke their codes and tokens.")
 
 Roles = Annotated[
     list[Role] | None,
-    typer.Option("--role", case_sensitive=False, help="Repeatable. New: evaluator and submitter."),
+    typer.Option(
+        "--role",
+        metavar="ROLE",
+        case_sensitive=False,
+        help="evaluator, submitter or operator; repeatable. A new account has the first two.",
+    ),
 ]
 Trained = Annotated[bool | None, typer.Option(help="May supervise new policies' trials.")]
-External = Annotated[int | None, typer.Option(min=0, max=2, help="At the station. Default: 2.")]
-Camera = Annotated[bool | None, typer.Option(help="At the station. Default: yes.")]
+_CAMERAS = "The station's cameras; a new account has them all"
+External = Annotated[
+    int | None, typer.Option(metavar="N", help="0, 1 or 2.", rich_help_panel=_CAMERAS)
+]
+Camera = Annotated[bool | None, typer.Option(rich_help_panel=_CAMERAS)]
 Code = Annotated[bool, typer.Option("--code", help="Only the access code.")]
 Token = Annotated[bool, typer.Option("--token", help="Only the token.")]
 
