@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 from robot_arena.demo.cast import ENTRANTS, LABS
-from robot_arena.wire.client import ArenaClient, ArenaError
+from robot_arena.wire.client import ArenaClient
+from robot_arena.wire.errors import ArenaError
 from tests.support.stack import Stack
 
 DISHONEST = {lab.name for lab in LABS if lab.favourite}

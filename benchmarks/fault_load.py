@@ -11,8 +11,9 @@ import httpx
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-from robot_arena.wire.client import ArenaClient, ArenaError
+from robot_arena.wire.client import ArenaClient
 from robot_arena.wire.codec import pack, unpack
+from robot_arena.wire.errors import ArenaError
 from tests.support.policy_servers import observation
 from tests.support.videos import mp4
 

@@ -8,7 +8,8 @@ from robot_arena.cli.output import CommandError
 from robot_arena.core.tables.broker import SIMULATED, Episode, Fact, Policy, Session, Upload
 from robot_arena.core.tables.ledger import Entry
 from robot_arena.ledger.tasks import CONSUMER as LEDGER
-from robot_arena.wire.client import ArenaClient, ArenaError
+from robot_arena.wire.client import ArenaClient
+from robot_arena.wire.errors import ArenaError
 from tests.cli.import_rig import served
 from tests.cli.import_samples import (
     data_set,

@@ -10,7 +10,7 @@ import pytest
 from robot_arena.broker.sessions import expire_idle_sessions
 from robot_arena.evaluator import policy, rollout
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.wire.client import ArenaError
+from robot_arena.wire.errors import ArenaError
 from tests.evaluator.arena import kept_files
 from tests.evaluator.stand_ins import REASON, TASK, Person, Robot
 from tests.relay.rig import Replica

@@ -10,7 +10,8 @@ from robot_arena.core.clock import now
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.core.tables.outbox import OutboxRow
-from robot_arena.wire.client import ArenaClient, ArenaError
+from robot_arena.wire.client import ArenaClient
+from robot_arena.wire.errors import ArenaError
 from tests.support.policy_servers import PolicyServer
 from tests.support.servers import require
 from tests.support.stack import Stack

@@ -14,7 +14,7 @@ from robot_arena.cli.table_options import (
     SheetOption,
     table_errors,
 )
-from robot_arena.wire.client import ArenaError
+from robot_arena.wire.errors import ArenaError
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from robot_arena.cli.output import CommandError, note
-from robot_arena.wire.client import ArenaError
+from robot_arena.wire.errors import ArenaError
 
 # Each names a module of this package whose `app` holds the command or its subcommands.
 COMMANDS = (

@@ -8,7 +8,8 @@ from robot_arena.demo.cast import ENTRANTS, LABS, Entrant, Lab
 from robot_arena.evaluator.journal import write_whole
 from robot_arena.wire.api.people import Credentials, NewAccount, Role
 from robot_arena.wire.api.policies import NewPolicy, PolicyChange, PolicyStatus
-from robot_arena.wire.client import ArenaClient, ArenaError, segment
+from robot_arena.wire.client import ArenaClient, segment
+from robot_arena.wire.errors import ArenaError
 
 GUESTS = Lab("Simulated Lab Guest", ())
 

@@ -17,7 +17,8 @@ from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.evaluation import Evaluation, evaluation
 from robot_arena.evaluator.journal import write_whole
 from robot_arena.evaluator.simulated.robot import SimulatedRobot
-from robot_arena.wire.client import ArenaClient, ArenaError
+from robot_arena.wire.client import ArenaClient
+from robot_arena.wire.errors import ArenaError
 
 RUSHED_SESSIONS = 60
 """Enough to put every policy on the board. Until then the labs all work at once."""

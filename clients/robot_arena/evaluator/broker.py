@@ -20,7 +20,8 @@ from robot_arena.wire.api.sessions import (
     UploadRequest,
     UploadTarget,
 )
-from robot_arena.wire.client import ArenaClient, ArenaError, segment
+from robot_arena.wire.client import ArenaClient, segment
+from robot_arena.wire.errors import ArenaError
 
 # From the arena itself, these mean that the same thing would be refused again.
 _FOR_GOOD = (400, 409, 422)

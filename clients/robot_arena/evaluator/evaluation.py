@@ -24,7 +24,7 @@ from robot_arena.wire.api.sessions import (
     Side,
     Verdict,
 )
-from robot_arena.wire.client import ArenaError
+from robot_arena.wire.errors import ArenaError
 
 LONGEST_PAUSE = 30.0
 # The broker learns of a policy's failure a moment after the relay.

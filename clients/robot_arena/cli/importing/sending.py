@@ -21,7 +21,8 @@ from robot_arena.wire.api.imports import (
     policy_key,
 )
 from robot_arena.wire.api.sessions import SessionStatus
-from robot_arena.wire.client import ArenaClient, ArenaError
+from robot_arena.wire.client import ArenaClient
+from robot_arena.wire.errors import ArenaError
 
 # Seconds before each further try. Together they outlast the rate limit's minute.
 PAUSES = (1, 2, 4, 8, 16, 32)

@@ -1,0 +1,14 @@
+"""Apart from the client, so that a command that needs no arena does not load it."""
+
+
+class ArenaError(Exception):
+    """The arena refused, or could not be reached, in which case `status` is None."""
+
+    def __init__(self, message: str, status: int | None = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may succeed later."""
+        return self.status is None or self.status in (408, 429) or self.status >= 500
