@@ -50,6 +50,12 @@ def data(command, arena, monkeypatch):
     return lambda *arguments: json.loads(command(*arguments, "--format", "json"))
 
 
+@pytest.mark.parametrize("count", [-1, 3])
+def test_an_impossible_number_of_cameras_is_refused_without_an_arena(command, count):
+    refusal = command("user", "update", "ann@example.org", "--external-cameras", count)
+    assert "--external-cameras" in refusal
+
+
 def test_accounts_and_organizations(command, data):
     made = data("user", "add", "Ann@example.org", "--org", "=West [b]Lab", "--no-wrist-camera")
     assert made["code"] and made["token"]

@@ -20,9 +20,7 @@ Roles = Annotated[
 ]
 Trained = Annotated[bool | None, typer.Option(help="May supervise new policies' trials.")]
 _CAMERAS = "The station's cameras; a new account has them all"
-External = Annotated[
-    int | None, typer.Option(metavar="N", help="0, 1 or 2.", rich_help_panel=_CAMERAS)
-]
+External = Annotated[int | None, typer.Option(metavar="", min=0, max=2, rich_help_panel=_CAMERAS)]
 Camera = Annotated[bool | None, typer.Option(rich_help_panel=_CAMERAS)]
 Code = Annotated[bool, typer.Option("--code", help="Only the access code.")]
 Token = Annotated[bool, typer.Option("--token", help="Only the token.")]
