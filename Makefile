@@ -7,7 +7,7 @@ demo: setup
 	.venv/bin/arena up --demo
 
 test: setup
-	.venv/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	.venv/bin/pytest -n 2 --dist loadfile
 
 lint: setup
 	.venv/bin/ruff check .

@@ -13,11 +13,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that no worker is left running it alone at the end."""
-    items.sort(key=lambda item: item.path.name != "test_browser.py")
-
-
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -47,7 +42,7 @@ def _server_fixture(kind):
     return server
 
 
-postgres = _server_fixture(servers.UnsyncedPostgres)
+postgres = _server_fixture(servers.Postgres)
 redis = _server_fixture(servers.Redis)
 garage = _server_fixture(servers.Garage)
 

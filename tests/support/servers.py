@@ -107,13 +107,6 @@ class Postgres(Server):
         return {"database_url": self.url(name)}
 
 
-class UnsyncedPostgres(Postgres):
-    """For the hundreds of databases of a test run, which need not outlast a power cut."""
-
-    def command(self):
-        return [*super().command(), "-F"]
-
-
 class Redis(Server):
     """Saves nothing, so a restart wipes it."""
 
