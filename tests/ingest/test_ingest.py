@@ -15,7 +15,7 @@ from robot_arena.core.tables.outbox import OutboxRow
 from robot_arena.ingest.tasks import CONSUMER
 from tests.support.api import Api
 from tests.support.rows import drain
-from tests.support.videos import encode, mp4, pictures
+from tests.support.videos import encode, mp4, pictures, repackaged
 
 embedded = pytest.mark.parametrize("backend", ["embedded"])
 
@@ -84,7 +84,7 @@ def test_a_trajectory_is_never_read(runtime, monkeypatch):
 @embedded
 def test_a_copy_is_held_and_two_covered_cameras_are_not(runtime):
     api, dark = arena(runtime), encode([image * 0 for image in pictures(0)])
-    sent = (mp4(1), encode(pictures(1), "mov"), dark, dark)
+    sent = (mp4(1), repackaged(mp4(1), "mov"), dark, dark)
     sessions = [api.complete(api.judge, videos=[video]) for video in sent]
     drain(runtime, CONSUMER, BROKER)
     assert [api.row(one).status for one in sessions] == ["counted", "held", "counted", "counted"]

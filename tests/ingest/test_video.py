@@ -9,7 +9,7 @@ from PIL import Image
 
 from robot_arena.ingest.findings import FIRST_FRAME, ORIGINAL, STREAMABLE, BrokenVideo, Limits
 from robot_arena.ingest.video import prepare
-from tests.support.videos import encode, mp4, pictures
+from tests.support.videos import encode, mp4, pictures, repackaged
 
 LIMITS = Limits(frames=1000, pixels=4096 * 2304, cpu_seconds=60, memory_bytes=2**30)
 
@@ -28,18 +28,6 @@ def decoded(data):
         codec = container.streams.video[0].codec_context
         frames = [(frame.time, frame.to_ndarray(format="rgb24")) for frame in container.decode()]
         return (codec.name, codec.pix_fmt), *zip(*frames, strict=True)
-
-
-def repackaged(data, container, title="another title"):
-    file = io.BytesIO()
-    with av.open(io.BytesIO(data)) as source, av.open(file, "w", format=container) as output:
-        output.metadata["title"] = title
-        track = output.add_stream_from_template(source.streams.video[0])
-        for packet in source.demux():
-            if packet.size:
-                packet.stream = track
-                output.mux(packet)
-    return file.getvalue()
 
 
 def alike(one, other):
@@ -101,6 +89,10 @@ def test_a_fingerprint_follows_the_pictures_and_not_the_container(check, tmp_pat
     copies = [repackaged(mp4(1), container) for container in ("mp4", "mov", "matroska")]
     assert {check(copy).fingerprint for copy in [served, *copies]} == {fingerprint}
     assert len({check(mp4(seed)).fingerprint for seed in range(10)} - {None}) == 10
+
+
+def test_a_seed_always_gives_the_same_video():
+    assert len({encode(pictures(1, 60)) for _ in range(20)}) == 1
 
 
 def test_only_a_video_of_one_colour_is_blank(check):

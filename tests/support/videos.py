@@ -17,8 +17,10 @@ def pictures(seed, frames=6, width=64, height=48):
 def encode(images, container="mp4", codec="libx264", pixels="yuv420p", rate=10):
     """Like the official client's, an MP4 has its index at the end."""
     file = io.BytesIO()
+    # With AVX-512, x264 encodes the same small pictures differently from one call to the next.
+    options = {"x264-params": "cpu-independent=1"} if codec == "libx264" else {}
     with av.open(file, "w", format=container) as output:
-        stream = output.add_stream(codec, rate=rate)
+        stream = output.add_stream(codec, rate, options)
         stream.height, stream.width = images[0].shape[:2]
         stream.pix_fmt, stream.codec_context.thread_count = pixels, 1
         for image in images:
@@ -31,3 +33,15 @@ def encode(images, container="mp4", codec="libx264", pixels="yuv420p", rate=10):
 def mp4(seed=0, frames=6, width=64, height=48):
     """An H.264 MP4, different for each seed."""
     return encode(pictures(seed, frames, width, height))
+
+
+def repackaged(data, container, title="another title"):
+    file = io.BytesIO()
+    with av.open(io.BytesIO(data)) as source, av.open(file, "w", format=container) as output:
+        output.metadata["title"] = title
+        track = output.add_stream_from_template(source.streams.video[0])
+        for packet in source.demux():
+            if packet.size:
+                packet.stream = track
+                output.mux(packet)
+    return file.getvalue()
