@@ -16,19 +16,25 @@ from tests.support.waiting import wait_for
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def install(source, folder):
-    """Into a new environment, from the packages that `make setup` has already fetched."""
+def uv(*arguments, **more):
+    """Offline, from the packages that `make setup` has already fetched."""
     program = shutil.which("uv", path=f"{ROOT}/.uv/bin") or shutil.which("uv")
     if program is None:
         pytest.skip("run `make setup`, which installs uv")
-    venv = folder / "venv"
     env = os.environ | {"UV_OFFLINE": "1", "UV_PYTHON": sys.executable}
+    done = subprocess.run([program, *arguments], cwd=ROOT, env=env | more, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
 
-    def uv(*arguments, **more):
-        done = subprocess.run([program, *arguments], cwd=ROOT, env=env | more, capture_output=True)
-        assert done.returncode == 0, done.stderr.decode()
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Shared, so that the dependencies are compiled once."""
+    return tmp_path_factory.mktemp("install") / "venv"
+
+
+def install(source, venv, folder):
     uv("sync", "--frozen", "--no-dev", "--no-install-project", UV_PROJECT_ENVIRONMENT=str(venv))
+    assert not list(venv.glob("lib/*/site-packages/robot_arena*"))
     if source == "wheel":
         uv("build", "--out-dir", folder)
         (package,) = folder.glob("*.whl")
@@ -51,12 +57,12 @@ def left_running(processes):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_stops_cleanly_and_keeps_its_data(source, tmp_path, monkeypatch):
+def test_the_demo_runs_stops_cleanly_and_keeps_its_data(source, venv, tmp_path, monkeypatch):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this copy is not a git checkout")
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    command = install(source, tmp_path)
+    command = install(source, venv, tmp_path)
     with Stack({"home": tmp_path / "arena"}, demo=True, command=command) as stack:
         before = wait_for(lambda: counted(stack), 180)
         assert "simulated" in httpx.get(stack.url, trust_env=False).text.lower()

@@ -141,6 +141,7 @@ class Garage(Server):
         self.admin("layout", "apply", "--version", "1")
         self.admin("key", "import", "--yes", self.key, self.secret)
         self.admin("key", "allow", "--create-bucket", self.key)
+        self.client = s3_client(Settings(**self.settings("unused")), self.url())
 
     def command(self):
         return ["garage", "-c", "garage.toml", "server"]
@@ -149,14 +150,19 @@ class Garage(Server):
         command = ["garage", "-c", "garage.toml", *arguments]
         return subprocess.check_output(command, text=True, stderr=subprocess.PIPE, cwd=self.folder)
 
-    def fresh(self):
-        values = {
-            "s3_endpoint_url": f"http://127.0.0.1:{self.port}",
-            "s3_bucket": f"arena-{secrets.token_hex(6)}",
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def settings(self, bucket):
+        return {
+            "s3_endpoint_url": self.url(),
+            "s3_bucket": bucket,
             "s3_region": "garage",
             "s3_access_key_id": self.key,
             "s3_secret_access_key": self.secret,
         }
-        client = s3_client(Settings(**values), values["s3_endpoint_url"])
-        client.create_bucket(Bucket=values["s3_bucket"])
-        return values
+
+    def fresh(self):
+        bucket = f"arena-{secrets.token_hex(6)}"
+        self.client.create_bucket(Bucket=bucket)
+        return self.settings(bucket)

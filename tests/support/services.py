@@ -6,12 +6,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-import httpx
-
 from robot_arena.wire.client import ArenaClient
 from tests.support.api import OPERATOR_TOKEN
 from tests.support.stack import ARENA, environment
-from tests.support.waiting import free_port, listening, wait_for
+from tests.support.waiting import free_port, listening, poller, wait_for
 
 WORKERS = ("broker-worker", "ingest", "ranking", "reports", "ledger")
 
@@ -46,7 +44,7 @@ class Service:
         self.process.wait()
 
     def get(self, path="/metrics"):
-        return httpx.get(f"http://127.0.0.1:{self.metrics_port}{path}", trust_env=False, timeout=60)
+        return poller.get(f"http://127.0.0.1:{self.metrics_port}{path}", timeout=60)
 
 
 class Services:

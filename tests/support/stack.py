@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 
 from robot_arena.wire.client import ArenaClient
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import free_port, poller, wait_for
 
 ARENA = (sys.executable, "-m", "robot_arena.cli")
 
@@ -22,7 +22,7 @@ def environment(settings):
 
 def is_ready(url):
     try:
-        return httpx.get(f"{url}/readyz", trust_env=False).status_code == 200
+        return poller.get(f"{url}/readyz").status_code == 200
     except httpx.TransportError:
         return False
 

@@ -7,6 +7,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import httpx
+
+# `httpx.get` loads every CA certificate anew, which in a polling loop slows the server awaited.
+poller = httpx.Client(trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+
 _TRY_LOCK = fcntl.LOCK_EX | fcntl.LOCK_NB
 _reserved = []
 
