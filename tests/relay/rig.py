@@ -20,7 +20,7 @@ from robot_arena.relay.service import Relay
 from robot_arena.wire.codec import pack, unpack
 from tests.support import rows
 from tests.support.policy_servers import PolicyServer, observation
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import free_port, poller, wait_for
 
 
 def refusal(connecting):
@@ -32,9 +32,7 @@ def refusal(connecting):
 
 def readiness(port):
     try:
-        return httpx.get(
-            f"http://127.0.0.1:{port}/readyz", verify=False, trust_env=False
-        ).status_code
+        return poller.get(f"http://127.0.0.1:{port}/readyz").status_code
     except httpx.TransportError:
         return None
 

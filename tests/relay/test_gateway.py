@@ -1,12 +1,11 @@
 import base64
 
-import httpx
 import pytest
 from websockets.exceptions import ConnectionClosed
 
 from robot_arena.wire.codec import RESET_REPLY
 from tests.relay.rig import readiness, refusal
-from tests.support.waiting import wait_for
+from tests.support.waiting import poller, wait_for
 
 
 def test_a_wrong_ticket_is_refused(rig):
@@ -26,7 +25,7 @@ def test_a_wrong_ticket_is_refused(rig):
         assert refusal(lambda given=credentials: rig.open(f"ws://{given}{at}"))[0] == 401
     for raw in (b"A:\xff\xfe", b"A:a\0b_c", b"A"):
         header = {"Authorization": f"Basic {base64.b64encode(raw).decode()}"}
-        assert httpx.get(f"http://{at}", headers=header, verify=False).status_code == 401
+        assert poller.get(f"http://{at}", headers=header).status_code == 401
 
     assert server.requests == []
 

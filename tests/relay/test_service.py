@@ -3,7 +3,6 @@
 import signal
 import subprocess
 
-import httpx
 import pytest
 
 from robot_arena.core.runtime import Runtime
@@ -13,7 +12,7 @@ from robot_arena.wire.codec import RESET_REPLY
 from tests.relay.rig import Rig, readiness, refusal
 from tests.support import servers
 from tests.support.stack import ARENA, environment
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import free_port, poller, wait_for
 
 TOKEN = "Api-Key s3cr3t-k3y"
 
@@ -37,7 +36,7 @@ class Process:
         rig.checked(format_ok=True)
 
     def get(self, path):
-        return httpx.get(f"http://127.0.0.1:{self.metrics_port}{path}", verify=False).text
+        return poller.get(f"http://127.0.0.1:{self.metrics_port}{path}").text
 
 
 @pytest.fixture
