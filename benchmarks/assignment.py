@@ -24,7 +24,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import create_engine, text, update
 
 from benchmarks.population import populate
-from robot_arena.core.database.tables.broker import Episode, Policy
+from robot_arena.core.database.tables.policies import Policy
+from robot_arena.core.database.tables.sessions import Episode
 from robot_arena.core.events.kinds import SessionCounted
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime

@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 
 from benchmarks.fault_load import Acknowledged
 from robot_arena.core.credits.checks import ledger_faults
-from robot_arena.core.database.tables.broker import Session
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.runtime import Runtime
 from tests.support.services import Services
 

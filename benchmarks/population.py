@@ -11,16 +11,11 @@ from sqlalchemy import insert, select, text
 
 from benchmarks.ranking_worlds import World
 from robot_arena.broker.people.organizations import spelling_key
-from robot_arena.core.database.tables.broker import (
-    Account,
-    Episode,
-    Organization,
-    Policy,
-    Session,
-    Spelling,
-)
+from robot_arena.core.database.tables.people import Account, Organization, Spelling
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import PolicyHealth
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce

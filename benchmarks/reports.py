@@ -21,9 +21,10 @@ from sqlalchemy import select, update
 from robot_arena.broker.reports.markdown import Markdown, backslashed
 from robot_arena.broker.reports.queries import report_of
 from robot_arena.core.database.schema import migrate
-from robot_arena.core.database.tables.broker import PolicyVersion, Session
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import Mention, PolicyReport, Reading
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.events.kinds import ReportDue, SessionCounted
 from robot_arena.core.events.outbox import announce, retry_parked
 from robot_arena.core.intervals import wilson_interval

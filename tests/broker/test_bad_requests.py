@@ -3,7 +3,7 @@ import io
 import pytest
 from sqlalchemy import func, select
 
-from robot_arena.core.database.tables.broker import Session, Upload
+from robot_arena.core.database.tables.sessions import Session, Upload
 from robot_arena.core.objects.store import StoreUnavailable
 from tests.support.api import Caller
 

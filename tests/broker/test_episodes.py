@@ -5,8 +5,9 @@ from sqlalchemy import select
 
 from robot_arena.broker.sessions.assignment import create_session
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Account, PolicyVersion
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.policies import PolicyVersion
 
 CUT = {"attempt": 1, "reason": "the phone was locked"}
 

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import func, select
 
-from robot_arena.core.database.tables.broker import Account, Session, Upload
 from robot_arena.core.database.tables.ledger import Balance
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.sessions import Session, Upload
 from robot_arena.ledger.tasks import CONSUMER as LEDGER
 from robot_arena.ranking.tasks import CONSUMER as RANKING
 from tests.support.official import OfficialClient, notes

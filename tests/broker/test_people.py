@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import select
 
-from robot_arena.core.database.tables.broker import Credential
+from robot_arena.core.database.tables.people import Credential
 from tests.support.api import Caller
 
 

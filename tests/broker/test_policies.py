@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import select
 
 from robot_arena.broker.tasks import CONSUMER as BROKER
-from robot_arena.core.database.tables.broker import Policy
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.events.kinds import PolicyChecked
 from robot_arena.core.events.outbox import announce
 from tests.support import rows

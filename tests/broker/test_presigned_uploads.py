@@ -2,7 +2,7 @@ import httpx
 import pytest
 from sqlalchemy import select
 
-from robot_arena.core.database.tables.broker import Upload
+from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.core.objects.store import StoreUnavailable
 from tests.support.api import Api
 

@@ -1,7 +1,7 @@
 import pytest
 
 from robot_arena.broker.sessions import text_search
-from robot_arena.core.database.tables.broker import Session
+from robot_arena.core.database.tables.sessions import Session
 from tests.support import rows
 
 WRITTEN = [

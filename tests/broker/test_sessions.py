@@ -6,7 +6,7 @@ from sqlalchemy import update
 from robot_arena.broker.sessions.lifecycle import expire_idle_sessions
 from robot_arena.broker.tasks import CONSUMER as BROKER
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Session
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.events.kinds import RolloutFailed
 from robot_arena.core.events.outbox import announce
 from robot_arena.wire import droid

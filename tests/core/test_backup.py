@@ -16,7 +16,7 @@ from robot_arena.core.backup.saving import save
 from robot_arena.core.database import schema
 from robot_arena.core.database.tables import Base
 from robot_arena.core.database.tables.base import UtcTime
-from robot_arena.core.database.tables.broker import Fact
+from robot_arena.core.database.tables.facts import Fact
 from robot_arena.core.objects.store import StoreUnavailable
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings

@@ -7,8 +7,8 @@ import structlog
 from sqlalchemy import select, update
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Organization
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.people import Organization
 from robot_arena.core.events import delivery as delivery_module
 from robot_arena.core.events.delivery import Consumer, Park, Postpone, deliver_next
 from robot_arena.core.events.kinds import AccountCreated, SessionCounted

@@ -9,9 +9,11 @@ from sqlalchemy import func, select, update
 from robot_arena.core.backup.restoring import restore
 from robot_arena.core.checkup import check_stores
 from robot_arena.core.database.schema import latest_revision
-from robot_arena.core.database.tables.broker import Account, Policy, Session
 from robot_arena.core.database.tables.ledger import Balance
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.policies import Policy
+from robot_arena.core.database.tables.sessions import Session
 from tests.support.api import Api
 from tests.support.fixture_arena import FIXTURES, consumers, settle
 from tests.support.schema import differences_from_the_code

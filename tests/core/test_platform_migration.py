@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
-from robot_arena.core.database.tables.broker import Policy
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import PolicyHealth
 from tests.support.api import Api
 from tests.support.fixture_arena import FIXTURES

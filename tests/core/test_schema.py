@@ -3,7 +3,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from robot_arena.core.database.schema import SchemaError, migrate
-from robot_arena.core.database.tables.broker import OperatorAction
+from robot_arena.core.database.tables.integrity import OperatorAction
 from tests.support import rows
 from tests.support.schema import differences_from_the_code
 

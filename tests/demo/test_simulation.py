@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from robot_arena.core.database.tables.broker import SIMULATED, Fact
+from robot_arena.core.database.tables.facts import SIMULATED, Fact
 from robot_arena.demo import run, simulation
 from robot_arena.demo.cast import ENTRANTS, LABS
 from robot_arena.demo.evaluators import SimulatedEvaluator

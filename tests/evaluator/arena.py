@@ -8,7 +8,7 @@ from sqlalchemy import select
 from werkzeug.serving import make_server
 
 from robot_arena.broker import tasks
-from robot_arena.core.database.tables.broker import Episode, Session, Upload
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from tests.relay.rig import Replica
 from tests.support.api import Api
 from tests.support.policy_servers import PolicyServer

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import func, select
 
-from robot_arena.core.database.tables.broker import Episode, Upload
+from robot_arena.core.database.tables.sessions import Episode, Upload
 from robot_arena.evaluator.console import ChangeScore, RunAgain
 from robot_arena.evaluator.policy import RolloutCut
 from tests.evaluator.console import Console

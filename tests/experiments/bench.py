@@ -6,7 +6,7 @@ import yaml
 from sqlalchemy import select
 
 from robot_arena.broker.tasks import CONSUMER as BROKER
-from robot_arena.core.database.tables.broker import Episode, Session
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.evaluator.driver import Driver
 from robot_arena.experiments.access import Access
 from robot_arena.experiments.file import read_experiment

@@ -3,8 +3,9 @@
 from sqlalchemy import select
 
 from robot_arena.broker.tasks import CONSUMER as BROKER
-from robot_arena.core.database.tables.broker import Policy, Session
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import Rollout
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.ranking.tasks import CONSUMER as RANKING
 from tests.support.rows import drain
 

@@ -8,8 +8,8 @@ from sqlalchemy import select
 from werkzeug.test import Client
 
 from robot_arena.broker.service import application
-from robot_arena.core.database.tables.broker import Episode, Session
 from robot_arena.core.database.tables.relay import CheckSchedule, Rollout
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.evaluator.console import RunAgain
 from robot_arena.web.app import create_app as create_site
 from tests.evaluator.test_amendments import raising

@@ -8,8 +8,8 @@ from sqlalchemy import update
 
 from robot_arena.broker.sessions.lifecycle import expire_idle_sessions
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.relay import Rollout
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.stats import compare
 from tests.experiments.lab import Lab
 

@@ -5,16 +5,10 @@ import pytest
 
 from robot_arena.cli.output import CommandError
 from robot_arena.cli.transfer import import_
-from robot_arena.core.database.tables.broker import (
-    SIMULATED,
-    Episode,
-    Fact,
-    Policy,
-    PolicyVersion,
-    Session,
-    Upload,
-)
+from robot_arena.core.database.tables.facts import SIMULATED, Fact
 from robot_arena.core.database.tables.ledger import Entry
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.importing import sending
 from robot_arena.ledger.tasks import CONSUMER as LEDGER
 from robot_arena.wire.client import ArenaClient

@@ -10,14 +10,9 @@ import pytest
 
 from robot_arena.cli.output import CommandError
 from robot_arena.core.backup.restoring import restore
-from robot_arena.core.database.tables.broker import (
-    Correction,
-    Episode,
-    Policy,
-    PolicyVersion,
-    Session,
-    Void,
-)
+from robot_arena.core.database.tables.integrity import Void
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
+from robot_arena.core.database.tables.sessions import Correction, Episode, Session
 from robot_arena.importing.overlaps import find_overlaps
 from robot_arena.stats.ranking import engine
 from robot_arena.wire.api import imports

@@ -4,9 +4,10 @@ from sqlalchemy import select, update
 
 from robot_arena.core.credits.checks import ledger_faults
 from robot_arena.core.credits.grants import grant_due
-from robot_arena.core.database.tables.broker import Account, Session
 from robot_arena.core.database.tables.ledger import Balance, Entry
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.events.kinds import AccountCreated, SessionCounted, SessionUncounted
 from robot_arena.core.events.outbox import announce
 from robot_arena.ledger.tasks import CONSUMER

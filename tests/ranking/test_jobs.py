@@ -1,9 +1,10 @@
 import pytest
 from sqlalchemy import delete
 
-from robot_arena.core.database.tables.broker import BoardRequest, Hold
+from robot_arena.core.database.tables.boards import BoardRequest
 from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.tables.ranking import Board
+from robot_arena.core.database.tables.sessions import Hold
 from robot_arena.core.events.delivery import deliver_next
 from robot_arena.ranking import jobs
 from robot_arena.ranking.tasks import CONSUMER

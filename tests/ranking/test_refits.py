@@ -3,9 +3,9 @@
 import pytest
 from sqlalchemy import select
 
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.events.kinds import SessionLabelled
 from robot_arena.core.events.outbox import announce
 from robot_arena.ranking import fitting, review

@@ -12,9 +12,10 @@ from sqlalchemy import select, update
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from robot_arena.core.database.tables.broker import Policy, Session
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import PolicyHealth, PolicyUse, Rollout
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.secrets import digest, new_ticket
 from robot_arena.relay.service import Relay
 from robot_arena.wire.codec import pack, unpack

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import PolicyVersion
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.relay import gateway
 from robot_arena.wire.codec import RESET_REPLY
 from tests.relay.rig import refusal

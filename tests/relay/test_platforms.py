@@ -7,7 +7,7 @@ import pytest
 
 from robot_arena.cli.output import CommandError, Format
 from robot_arena.cli.policies.policy_check import check
-from robot_arena.core.database.tables.broker import PlatformDescription
+from robot_arena.core.database.tables.platforms import PlatformDescription
 from robot_arena.wire.config import STATION_HEADERS
 from robot_arena.wire.platforms import BUILT_IN
 from tests.relay.rig import refusal

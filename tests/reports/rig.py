@@ -7,10 +7,10 @@ from PIL import Image
 from sqlalchemy import select, update
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, Upload
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.tables.reports import ModelDay
+from robot_arena.core.database.tables.sessions import Episode, Upload
 from robot_arena.core.events.kinds import MediaReady, SessionCounted
 from robot_arena.core.events.outbox import announce
 from robot_arena.reports.tasks import CONSUMER

@@ -4,8 +4,8 @@ import io
 import pytest
 from PIL import Image
 
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.reports.scheduling import QUEUED_AT_ONCE
 from robot_arena.reports.tasks import follow_settings
 from tests.reports.model_server import SCENE

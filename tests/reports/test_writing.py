@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Correction
 from robot_arena.core.database.tables.reports import PolicyReport
+from robot_arena.core.database.tables.sessions import Correction
 from robot_arena.core.events.kinds import ReportDue, SessionCounted
 from robot_arena.core.events.outbox import announce
 from robot_arena.reports.prompting import BYTES_PER_TOKEN

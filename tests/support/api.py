@@ -6,8 +6,9 @@ from sqlalchemy import select
 
 from robot_arena.broker.app import create_app
 from robot_arena.broker.people.accounts import set_operator_token
-from robot_arena.core.database.tables.broker import Policy, Session
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import PolicyHealth, Rollout
+from robot_arena.core.database.tables.sessions import Session
 
 OPERATOR_TOKEN = "token_of_the_operator_in_tests"
 

@@ -18,7 +18,8 @@ from sqlalchemy import select
 from robot_arena.core.backup.saving import save
 from robot_arena.core.clock import now
 from robot_arena.core.database.schema import latest_revision, migrate
-from robot_arena.core.database.tables.broker import BoardRequest, Episode, Policy, Upload
+from robot_arena.core.database.tables.boards import BoardRequest
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import CheckSchedule, PolicyUse
 from robot_arena.core.database.tables.reports import (
     Mention,
@@ -27,6 +28,7 @@ from robot_arena.core.database.tables.reports import (
     ModelReply,
     Reading,
 )
+from robot_arena.core.database.tables.sessions import Episode, Upload
 from robot_arena.core.events.kinds import CONSUMERS
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime

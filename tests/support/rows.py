@@ -5,14 +5,9 @@ import uuid
 from sqlalchemy import select
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import (
-    Account,
-    Episode,
-    Organization,
-    Policy,
-    Session,
-    Spelling,
-)
+from robot_arena.core.database.tables.people import Account, Organization, Spelling
+from robot_arena.core.database.tables.policies import Policy
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.events.delivery import deliver_next
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Policy
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.web.pages import openpi_form
 from tests.support.api import Caller
 

@@ -8,7 +8,8 @@ from sqlalchemy.exc import DBAPIError
 
 from robot_arena.broker.people.accounts import LOCAL, is_usable, set_operator_token
 from robot_arena.core.database import schema
-from robot_arena.core.database.tables.broker import SIMULATED, Account, Fact
+from robot_arena.core.database.tables.facts import SIMULATED, Fact
+from robot_arena.core.database.tables.people import Account
 from robot_arena.core.database.transactions import Database, Transaction
 from robot_arena.core.secrets import new_secret
 from robot_arena.core.settings import Settings

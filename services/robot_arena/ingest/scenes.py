@@ -5,8 +5,8 @@ import io
 import PIL.Image
 from sqlalchemy import select
 
-from robot_arena.core.database.tables.broker import Episode, Upload
 from robot_arena.core.database.tables.ingest import Media, SceneDifference
+from robot_arena.core.database.tables.sessions import Episode, Upload
 from robot_arena.core.runtime import Runtime
 from robot_arena.wire.scenes import changed_areas
 

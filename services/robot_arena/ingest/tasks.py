@@ -6,8 +6,8 @@ from pathlib import Path
 
 from prometheus_client import Counter, Histogram
 
-from robot_arena.core.database.tables.broker import Upload
 from robot_arena.core.database.tables.ingest import Media
+from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.core.database.transactions import lock
 from robot_arena.core.events.delivery import Consumer, Delivery, Postpone
 from robot_arena.core.events.kinds import EpisodeUploaded, MediaReady, MediaRejected

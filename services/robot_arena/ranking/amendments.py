@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import joinedload, selectinload
 
 from robot_arena.core.boards import COUNTED
-from robot_arena.core.database.tables.broker import Correction, Session
+from robot_arena.core.database.tables.sessions import Correction, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.sessions import LABELS, CorrectionState
 

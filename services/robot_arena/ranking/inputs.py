@@ -7,8 +7,9 @@ from typing import Any
 from sqlalchemy import exists, func, insert, literal, select, text, update
 
 from robot_arena.core.boards import COUNTED, FIT_COLUMNS, platforms, session_rows
-from robot_arena.core.database.tables.broker import Policy, PolicyVersion, Session
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.tables.ranking import Comparison, Snapshot
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings

@@ -17,8 +17,9 @@ from robot_arena.core.boards import (
     session_rows,
     waiting_requests,
 )
-from robot_arena.core.database.tables.broker import BoardRequest, Session
+from robot_arena.core.database.tables.boards import BoardRequest
 from robot_arena.core.database.tables.ranking import Board, JobResult, Snapshot
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.delivery import Park
 from robot_arena.core.runtime import Runtime

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from contextvars import copy_context
 from typing import TypeVar
 
-from robot_arena.core.database.tables.broker import Policy
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.transactions import Database, Transaction
 from robot_arena.core.settings import Settings
 from robot_arena.core.settings.relay import parse_networks

@@ -7,8 +7,8 @@ from datetime import datetime
 from sqlalchemy import bindparam, case, update
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.relay import Rollout
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import RolloutFailed
 from robot_arena.core.events.outbox import announce

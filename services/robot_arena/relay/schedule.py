@@ -10,16 +10,11 @@ from sqlalchemy import ColumnElement, Select, and_, delete, exists, or_, select,
 from sqlalchemy.orm import aliased
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import (
-    IS_OPEN,
-    Episode,
-    PlatformDescription,
-    Policy,
-    PolicyVersion,
-    Session,
-)
 from robot_arena.core.database.tables.experiments import IN_EXPERIMENT, Experiment, ExperimentEntry
+from robot_arena.core.database.tables.platforms import PlatformDescription
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.tables.relay import CheckSchedule, PolicyHealth, PolicyUse
+from robot_arena.core.database.tables.sessions import IS_OPEN, Episode, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import PolicyChecked
 from robot_arena.core.events.outbox import announce

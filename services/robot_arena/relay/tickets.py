@@ -12,8 +12,9 @@ from websockets.datastructures import Headers
 from websockets.exceptions import InvalidHeader
 from websockets.headers import parse_authorization_basic
 
-from robot_arena.core.database.tables.broker import Account, Credential, Session
+from robot_arena.core.database.tables.people import Account, Credential
 from robot_arena.core.database.tables.relay import PolicyHealth, Rollout
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.platforms import find_platform
 from robot_arena.core.secrets import digest, session_of_ticket

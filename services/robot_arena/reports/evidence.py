@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from sqlalchemy import Select, exists, func
 
-from robot_arena.core.database.tables.broker import Correction, PolicyVersion, Session
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import Mention, SceneLabel
+from robot_arena.core.database.tables.sessions import Correction, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.reports.records import Viewpoint
 from robot_arena.reports.sentences import without_labels

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from robot_arena.core.boards import COUNTED
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import SessionLabelled
 from robot_arena.core.events.outbox import announce

@@ -8,8 +8,9 @@ from sqlalchemy import select
 from robot_arena.core.behaviours import behaviour_table
 from robot_arena.core.boards import COUNTED
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, PolicyVersion
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import PolicyReport
+from robot_arena.core.database.tables.sessions import Episode
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import ReportPublished
 from robot_arena.core.events.outbox import announce

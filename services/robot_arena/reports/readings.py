@@ -7,8 +7,8 @@ from pydantic import Field, create_model
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from robot_arena.core.behaviours import READABLE
-from robot_arena.core.database.tables.broker import Episode, Session
 from robot_arena.core.database.tables.reports import Mention, Reading
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.delivery import Park
 from robot_arena.core.runtime import Runtime

@@ -7,8 +7,9 @@ from sqlalchemy import Select, case, func, select
 from sqlalchemy.orm import aliased
 
 from robot_arena.core.boards import COUNTED
-from robot_arena.core.database.tables.broker import Episode, PolicyVersion, Session
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.intervals import wilson_interval
 from robot_arena.wire.api.reports import Record, Standing

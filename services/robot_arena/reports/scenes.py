@@ -9,9 +9,9 @@ from sqlalchemy import select
 
 from robot_arena.core.boards import COUNTED
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, Session, Upload
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.runtime import Runtime
 from robot_arena.reports.categories import Categories

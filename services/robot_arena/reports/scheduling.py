@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, select, text, update
 
-from robot_arena.core.database.tables.broker import PolicyVersion
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import (
     JobState,
     ModelJob,

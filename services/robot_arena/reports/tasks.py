@@ -9,8 +9,9 @@ from sqlalchemy import Select, select
 
 from robot_arena.core.behaviours import behaviour_table
 from robot_arena.core.boards import COUNTED
-from robot_arena.core.database.tables.broker import PolicyVersion, Session
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import Reading, SceneLabel
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.delivery import Chore, Consumer, Delivery, Postpone
 from robot_arena.core.events.kinds import (

@@ -7,8 +7,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, select
 from sqlalchemy.orm import aliased
 
-from robot_arena.core.database.tables.broker import Episode, PolicyVersion, Session
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import Mention, Reading
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.intervals import paired_interval, wilson_interval
 from robot_arena.wire.api.reports import BehaviourCount, BehaviourTable, Frequency, Quotation

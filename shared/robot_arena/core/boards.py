@@ -9,19 +9,13 @@ from sqlalchemy import ColumnElement, Select, and_, exists, or_, select
 from sqlalchemy.orm import aliased
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import (
-    Account,
-    BoardRequest,
-    Episode,
-    Organization,
-    Policy,
-    PolicyVersion,
-    Session,
-    episode_of,
-)
+from robot_arena.core.database.tables.boards import BoardRequest
 from robot_arena.core.database.tables.experiments import IN_EXPERIMENT
+from robot_arena.core.database.tables.people import Account, Organization
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.tables.ranking import Comparison, JobResult, Snapshot
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Episode, Session, episode_of
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.boards import BoardQuery
 

@@ -15,10 +15,10 @@ from sqlalchemy.exc import DBAPIError
 
 from robot_arena.core.credits.checks import ledger_faults
 from robot_arena.core.database.schema import is_known, latest_revision, stored_revision
-from robot_arena.core.database.tables.broker import Upload
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.ledger import Entry
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.core.events.outbox import PARKED, WAITING
 from robot_arena.core.events.queue import round_trip
 from robot_arena.core.objects.store import StoreUnavailable

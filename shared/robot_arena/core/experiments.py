@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select, update
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, Session
 from robot_arena.core.database.tables.experiments import Experiment, Round
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import ExperimentChanged
 from robot_arena.core.events.outbox import announce

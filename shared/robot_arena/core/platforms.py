@@ -2,7 +2,7 @@
 
 from sqlalchemy import bindparam, select
 
-from robot_arena.core.database.tables.broker import PlatformDescription
+from robot_arena.core.database.tables.platforms import PlatformDescription
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.platforms import BUILT_IN, Platform
 

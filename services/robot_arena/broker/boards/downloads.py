@@ -26,8 +26,8 @@ from robot_arena.core.boards import (
     seen_by,
     session_rows,
 )
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.ranking import Comparison, Snapshot
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.runtime import Runtime
 from robot_arena.wire.spreadsheet import as_text_cell
 

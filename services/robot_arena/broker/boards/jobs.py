@@ -15,7 +15,7 @@ from robot_arena.broker.http.access import viewer
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.core.boards import KEEP_RESULTS, question_key, result_of, waiting_requests
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import BoardRequest
+from robot_arena.core.database.tables.boards import BoardRequest
 from robot_arena.core.database.tables.ranking import JobResult
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import BoardRequested

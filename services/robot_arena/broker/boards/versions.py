@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import or_, select
 
-from robot_arena.core.database.tables.broker import Policy, PolicyVersion
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.boards import History
 

@@ -9,8 +9,9 @@ from robot_arena.broker.people.accounts import named_account
 from robot_arena.broker.sessions.visibility import named_to, visible_to
 from robot_arena.core.clock import now
 from robot_arena.core.credits.weeks import WEEK, week_of
-from robot_arena.core.database.tables.broker import Account, Session
 from robot_arena.core.database.tables.ledger import Balance, Entry
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.base import PageQuery
 from robot_arena.wire.api.credits import CreditEntry, CreditEntryPage, Credits

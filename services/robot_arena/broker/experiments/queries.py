@@ -12,8 +12,9 @@ from robot_arena.broker.http.access import Caller
 from robot_arena.broker.sessions.browsing import episode_view, media_of
 from robot_arena.broker.sessions.counting import covers
 from robot_arena.broker.sessions.visibility import PAIR_RELEASED, without_emails
-from robot_arena.core.database.tables.broker import Correction, Episode, Hold, Session, Void
 from robot_arena.core.database.tables.experiments import Experiment, Round
+from robot_arena.core.database.tables.integrity import Void
+from robot_arena.core.database.tables.sessions import Correction, Episode, Hold, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.experiments import FINISHED, STANDING
 from robot_arena.wire.api import experiments as api

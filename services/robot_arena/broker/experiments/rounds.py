@@ -20,8 +20,9 @@ from robot_arena.broker.sessions.lifecycle import (
     score_failures,
 )
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import IS_OPEN, Credential, Session
 from robot_arena.core.database.tables.experiments import Experiment, ExperimentEntry, Round
+from robot_arena.core.database.tables.people import Credential
+from robot_arena.core.database.tables.sessions import IS_OPEN, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import FINISHED, LEFT_OUT, STANDING, design_of
 from robot_arena.core.settings import Settings

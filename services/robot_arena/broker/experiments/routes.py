@@ -23,8 +23,8 @@ from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.integrity.voids import void_sessions
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.experiments import Experiment, Round
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import FINISHED, STANDING, mark_changed
 from robot_arena.wire.api import experiments as api

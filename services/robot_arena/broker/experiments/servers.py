@@ -5,7 +5,6 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.experiments import (
     IN_EXPERIMENT,
     Experiment,
@@ -13,6 +12,7 @@ from robot_arena.core.database.tables.experiments import (
     Round,
 )
 from robot_arena.core.database.tables.relay import CheckSchedule, PolicyHealth
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.experiments import FINISHED, STANDING
 from robot_arena.wire.api.experiments import ServerState

@@ -15,13 +15,13 @@ from robot_arena.broker.platforms.registry import runnable_platform
 from robot_arena.broker.policies.admission import check_operator_fields, check_suits_platform
 from robot_arena.broker.policies.names import named_version
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Policy, PolicyVersion
 from robot_arena.core.database.tables.experiments import (
     IN_EXPERIMENT,
     Experiment,
     ExperimentEntry,
     Round,
 )
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import mark_changed
 from robot_arena.core.settings import Settings

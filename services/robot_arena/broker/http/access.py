@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, select
 
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.core.database.tables.broker import Account, Credential
+from robot_arena.core.database.tables.people import Account, Credential
 from robot_arena.core.secrets import digest
 from robot_arena.wire.api.people import Station
 

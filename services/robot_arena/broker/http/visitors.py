@@ -15,7 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from werkzeug import Request, Response
 from werkzeug.wsgi import ClosingIterator
 
-from robot_arena.core.database.tables.broker import Account, Credential
+from robot_arena.core.database.tables.people import Account, Credential
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.secrets import digest
 from robot_arena.wire.api.base import ErrorReply, Problem

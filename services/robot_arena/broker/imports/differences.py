@@ -11,7 +11,8 @@ from sqlalchemy import select
 from robot_arena.broker.imports.sheet_rows import Links
 from robot_arena.broker.people.organizations import find_organization
 from robot_arena.broker.sessions.counting import standing_voids
-from robot_arena.core.database.tables.broker import Correction, PolicyVersion, Session
+from robot_arena.core.database.tables.policies import PolicyVersion
+from robot_arena.core.database.tables.sessions import Correction, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.imports import UNKNOWN_ORGANIZATION, ImportedSession, policy_key
 from robot_arena.wire.api.sessions import (

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.imports.sessions import check_takes_imports
 from robot_arena.broker.sessions.uploads import attach, object_key
-from robot_arena.core.database.tables.broker import Episode, Session
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.objects.store import CHUNK
 from robot_arena.core.runtime import Runtime

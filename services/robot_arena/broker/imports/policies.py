@@ -6,7 +6,8 @@ from sqlalchemy import select
 
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.policies.names import versions_named
-from robot_arena.core.database.tables.broker import Policy, PolicyVersion, Session
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce

@@ -6,7 +6,7 @@ from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.imports.files import import_file
 from robot_arena.broker.imports.sessions import import_sessions
-from robot_arena.core.database.tables.broker import ImportedRow
+from robot_arena.core.database.tables.imports import ImportedRow
 from robot_arena.wire.api.base import PageQuery
 from robot_arena.wire.api.imports import (
     MAX_BATCH_BYTES,

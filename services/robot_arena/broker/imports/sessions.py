@@ -27,13 +27,9 @@ from robot_arena.broker.policies.names import versions_named
 from robot_arena.broker.sessions.corrections import correct_session, obstacle
 from robot_arena.broker.sessions.counting import guard_counting, recount
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import (
-    SIMULATED,
-    Account,
-    Episode,
-    Fact,
-    Session,
-)
+from robot_arena.core.database.tables.facts import SIMULATED, Fact
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import SessionCounted
 from robot_arena.core.events.outbox import announce

@@ -6,7 +6,8 @@ from sqlalchemy import delete, select, tuple_, update
 
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.integrity.voids import void_sessions
-from robot_arena.core.database.tables.broker import ImportedRow, Session
+from robot_arena.core.database.tables.imports import ImportedRow
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.imports import UNNAMED_SHEET, ImportedSession, SheetRow, SheetRowKey
 from robot_arena.wire.api.integrity import NewVoid

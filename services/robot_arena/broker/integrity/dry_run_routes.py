@@ -8,7 +8,7 @@ from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.routing import api_blueprint, route
 from robot_arena.broker.integrity.effects import effect_of
-from robot_arena.core.database.tables.broker import BoardRequest
+from robot_arena.core.database.tables.boards import BoardRequest
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.integrity import DryRun, Preview
 

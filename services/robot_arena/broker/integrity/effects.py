@@ -18,7 +18,8 @@ from robot_arena.broker.sessions.counting import (
     status_of,
 )
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Hold, Session, Void
+from robot_arena.core.database.tables.integrity import Void
+from robot_arena.core.database.tables.sessions import Hold, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.integrity import DryRun
 from robot_arena.wire.api.sessions import SessionKind, SessionStatus

@@ -9,9 +9,9 @@ from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.policies.pool import has_stake
 from robot_arena.broker.sessions.counting import guard_counting, recount
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, Hold, Session, Upload
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.relay import Rollout
+from robot_arena.core.database.tables.sessions import Episode, Hold, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import SessionCounted
 from robot_arena.core.events.outbox import announce

@@ -1,7 +1,7 @@
 """The log of what operators did."""
 
 from robot_arena.broker.http.access import Caller
-from robot_arena.core.database.tables.broker import OperatorAction
+from robot_arena.core.database.tables.integrity import OperatorAction
 from robot_arena.core.database.transactions import Transaction
 
 

@@ -10,8 +10,9 @@ from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.integrity import effects, holds, voids
 from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.sessions.visibility import without_emails
-from robot_arena.core.database.tables.broker import Hold, OperatorAction, Session, Void
+from robot_arena.core.database.tables.integrity import OperatorAction, Void
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.sessions import Hold, Session
 from robot_arena.core.events.outbox import PARKED, retry_parked
 from robot_arena.wire.api import integrity as api
 from robot_arena.wire.api.base import PageQuery

@@ -5,7 +5,7 @@ from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.routing import api_blueprint, route
 from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.integrity.takedowns import set_taken_down
-from robot_arena.core.database.tables.broker import Session
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.wire.api.integrity import FileState, FileStates, TakeDown
 
 blueprint = api_blueprint("Integrity", "takedowns")

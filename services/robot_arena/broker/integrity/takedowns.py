@@ -8,8 +8,8 @@ from sqlalchemy.orm import joinedload
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.core.boards import CLOSED
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, Session, Upload
 from robot_arena.core.database.tables.ingest import Media
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.wire.api.integrity import TakeDown
 

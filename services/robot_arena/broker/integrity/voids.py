@@ -12,7 +12,8 @@ from robot_arena.broker.sessions.counting import (
     standing_voids,
 )
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Session, Void
+from robot_arena.core.database.tables.integrity import Void
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.integrity import NewVoid, VoidScope
 from robot_arena.wire.api.sessions import SessionStatus

@@ -14,8 +14,8 @@ from robot_arena.broker.http.access import Access
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.routing import route
 from robot_arena.broker.sessions.visibility import without_emails
-from robot_arena.core.database.tables.broker import Episode, Session, Upload
 from robot_arena.core.database.tables.ingest import Media
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Database, Transaction
 from robot_arena.wire.api.sessions import SessionStatus
 

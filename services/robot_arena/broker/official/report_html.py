@@ -7,16 +7,10 @@ from sqlalchemy import select
 
 from robot_arena.broker.reports.markdown import Markdown, as_entities
 from robot_arena.broker.reports.queries import current_report
-from robot_arena.core.database.tables.broker import (
-    CURRENT_VERSION,
-    Episode,
-    Policy,
-    PolicyVersion,
-    Session,
-    Upload,
-)
 from robot_arena.core.database.tables.ingest import Media
+from robot_arena.core.database.tables.policies import CURRENT_VERSION, Policy, PolicyVersion
 from robot_arena.core.database.tables.reports import PolicyReport
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.reports import Report
 from robot_arena.wire.official import FileKind

@@ -8,7 +8,7 @@ from sqlalchemy import or_, select, update
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.people.organizations import ensure_organization
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Account, Credential
+from robot_arena.core.database.tables.people import Account, Credential
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import AccountCreated
 from robot_arena.core.events.outbox import announce

@@ -6,15 +6,10 @@ from sqlalchemy import delete, or_, select, update
 
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.sessions.counting import guard_counting, recount
-from robot_arena.core.database.tables.broker import (
-    Account,
-    Organization,
-    Relation,
-    Session,
-    Spelling,
-    Void,
-)
 from robot_arena.core.database.tables.experiments import Experiment
+from robot_arena.core.database.tables.integrity import Void
+from robot_arena.core.database.tables.people import Account, Organization, Relation, Spelling
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce

@@ -12,7 +12,7 @@ from robot_arena.broker.http.etags import check_etag, etag_of
 from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.people import accounts, organizations
-from robot_arena.core.database.tables.broker import (
+from robot_arena.core.database.tables.people import (
     Account,
     Credential,
     Organization,

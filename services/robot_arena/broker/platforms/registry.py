@@ -5,7 +5,8 @@ from sqlalchemy import select, union, update
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.integrity.operator_log import record
-from robot_arena.core.database.tables.broker import PlatformDescription, Policy
+from robot_arena.core.database.tables.platforms import PlatformDescription
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.platforms import find_platform
 from robot_arena.wire.api.platforms import StoredPlatform, no_limits

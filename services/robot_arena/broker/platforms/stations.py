@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.core.database.tables.broker import Session
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.wire import droid
 from robot_arena.wire.api.people import Station
 from robot_arena.wire.config import HISTORY

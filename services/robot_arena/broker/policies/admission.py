@@ -8,8 +8,9 @@ from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.people.accounts import named_account
 from robot_arena.broker.platforms.registry import runnable_platform
 from robot_arena.broker.policies.names import find_version, named_version
-from robot_arena.core.database.tables.broker import IS_OPEN, Policy, Session
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import PolicyHealth
+from robot_arena.core.database.tables.sessions import IS_OPEN, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import CatalogChanged, PolicyChecked
 from robot_arena.core.events.outbox import announce

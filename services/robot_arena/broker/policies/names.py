@@ -8,8 +8,8 @@ from sqlalchemy import select
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.integrity.operator_log import record
-from robot_arena.core.database.tables.broker import FormerName, Policy, PolicyVersion
 from robot_arena.core.database.tables.experiments import IN_EXPERIMENT
+from robot_arena.core.database.tables.policies import FormerName, Policy, PolicyVersion
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce

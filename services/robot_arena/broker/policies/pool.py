@@ -9,13 +9,8 @@ from urllib.parse import urlsplit
 from sqlalchemy import Select, and_, bindparam, exists, or_, select
 
 from robot_arena.core.credits.spending import credit_terms, with_credit
-from robot_arena.core.database.tables.broker import (
-    CURRENT_VERSION,
-    Account,
-    Policy,
-    PolicyVersion,
-    Relation,
-)
+from robot_arena.core.database.tables.people import Account, Relation
+from robot_arena.core.database.tables.policies import CURRENT_VERSION, Policy, PolicyVersion
 from robot_arena.core.database.tables.relay import PolicyHealth
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.settings import Settings

@@ -14,15 +14,11 @@ from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.policies import admission, names, versions
 from robot_arena.broker.policies.pool import READY
 from robot_arena.broker.sessions.visibility import PAIR_RELEASED
-from robot_arena.core.database.tables.broker import (
-    CURRENT_VERSION,
-    Account,
-    Policy,
-    PolicyVersion,
-    Session,
-)
 from robot_arena.core.database.tables.experiments import IN_EXPERIMENT
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.policies import CURRENT_VERSION, Policy, PolicyVersion
 from robot_arena.core.database.tables.relay import PolicyHealth, Rollout
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api import policies as api
 from robot_arena.wire.api.base import PageQuery

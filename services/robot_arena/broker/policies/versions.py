@@ -13,7 +13,7 @@ from robot_arena.broker.policies.admission import (
 )
 from robot_arena.broker.policies.names import check_free, full_title, update_titles
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Policy, PolicyVersion
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce

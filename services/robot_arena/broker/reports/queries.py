@@ -11,9 +11,9 @@ from robot_arena.broker.policies.names import named_version
 from robot_arena.broker.sessions.visibility import visible_to, without_emails
 from robot_arena.core.behaviours import behaviour_table
 from robot_arena.core.boards import COUNTED
-from robot_arena.core.database.tables.broker import Episode, Session, Upload
 from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.reports import PolicyReport, SceneLabel
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.experiments import STANDING
 from robot_arena.wire.api import reports as api

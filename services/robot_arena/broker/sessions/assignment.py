@@ -19,7 +19,8 @@ from robot_arena.broker.sessions.lifecycle import close_session, own_session
 from robot_arena.broker.sessions.pairing import Pair, draw, pair_of, with_rivals
 from robot_arena.broker.sessions.visibility import PAIR_RELEASED
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, PolicyVersion, Session
+from robot_arena.core.database.tables.policies import PolicyVersion
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.secrets import digest, new_ticket
 from robot_arena.core.settings import Settings

@@ -19,15 +19,11 @@ from robot_arena.broker.sessions.visibility import (
     visible_to,
     without_emails,
 )
-from robot_arena.core.database.tables.broker import (
-    Episode,
-    Session,
-    Spelling,
-    Upload,
-)
 from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.ingest import Media
+from robot_arena.core.database.tables.people import Spelling
 from robot_arena.core.database.tables.reports import SceneLabel
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.settings import Settings
 from robot_arena.wire.api import sessions as api

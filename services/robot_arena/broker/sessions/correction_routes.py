@@ -8,7 +8,7 @@ from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.sessions import corrections
-from robot_arena.core.database.tables.broker import Correction, Session
+from robot_arena.core.database.tables.sessions import Correction, Session
 from robot_arena.wire.api import sessions as api
 
 blueprint = api_blueprint("Corrections")

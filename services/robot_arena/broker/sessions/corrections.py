@@ -12,7 +12,7 @@ from robot_arena.broker.sessions.counting import guard_counting
 from robot_arena.broker.sessions.lifecycle import failed_labels
 from robot_arena.broker.sessions.visibility import PAIR_RELEASED, without_emails
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Correction, Session
+from robot_arena.core.database.tables.sessions import Correction, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import SessionCounted
 from robot_arena.core.events.outbox import announce

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 
 from robot_arena.core.credits.spending import count_paid_sessions
-from robot_arena.core.database.tables.broker import Episode, Hold, PolicyVersion, Session, Void
+from robot_arena.core.database.tables.integrity import Void
+from robot_arena.core.database.tables.policies import PolicyVersion
+from robot_arena.core.database.tables.sessions import Episode, Hold, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import RoundChanged, SessionCounted, SessionUncounted
 from robot_arena.core.events.outbox import announce

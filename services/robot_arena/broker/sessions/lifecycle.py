@@ -12,8 +12,9 @@ from robot_arena.broker.integrity.holds import doubts, missing_episodes, place_h
 from robot_arena.broker.platforms.stations import check_camera
 from robot_arena.broker.sessions.counting import guard_counting, recount
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import IS_OPEN, Episode, Policy, Session
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import Rollout
+from robot_arena.core.database.tables.sessions import IS_OPEN, Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings

@@ -10,8 +10,8 @@ from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.sessions import browsing
-from robot_arena.core.database.tables.broker import Upload
 from robot_arena.core.database.tables.ingest import Media
+from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.core.secrets import digest
 from robot_arena.wire.api.sessions import SessionDetail, SessionPage, SessionQuery
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
-from robot_arena.core.database.tables.broker import Episode, Session, Upload
 from robot_arena.core.database.tables.ingest import SceneDifference
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.sessions import StartDifference
 from robot_arena.wire.scenes import scene_cameras

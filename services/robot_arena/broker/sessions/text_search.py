@@ -2,7 +2,7 @@
 
 from sqlalchemy import ColumnElement, text, true
 
-from robot_arena.core.database.tables.broker import Session
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 
 RARE = 500

@@ -16,7 +16,7 @@ from robot_arena.broker.sessions.lifecycle import (
     record_episode,
 )
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Episode, Session, Upload
+from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import EpisodeUploaded
 from robot_arena.core.events.outbox import announce

@@ -6,9 +6,9 @@ from sqlalchemy import ColumnElement, SQLColumnExpression, and_, case, exists, f
 from sqlalchemy.orm import aliased
 
 from robot_arena.broker.http.access import Caller
-from robot_arena.core.database.tables.broker import Episode, Session
 from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.relay import Rollout
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.experiments import FINISHED
 from robot_arena.wire.api.sessions import SessionKind, SessionState, SessionStatus
 

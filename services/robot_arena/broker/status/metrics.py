@@ -9,9 +9,9 @@ from sqlalchemy import case, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from robot_arena.core.clock import now
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.experiments import Analysis, Experiment
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import CONSUMERS
 from robot_arena.core.events.outbox import PARKED, WAITING

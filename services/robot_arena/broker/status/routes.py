@@ -4,7 +4,7 @@ from robot_arena.broker.http.access import Access, viewer
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.routing import api_blueprint, route
 from robot_arena.core.boards import platforms
-from robot_arena.core.database.tables.broker import SIMULATED, Fact
+from robot_arena.core.database.tables.facts import SIMULATED, Fact
 from robot_arena.wire.api.people import ArenaInfo
 
 blueprint = api_blueprint("Arena")

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Select, func, literal, select, union_all
 
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.ledger import AccountWeek, Balance, Entry, Settlement
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.credits import EntryKind
 from robot_arena.wire.api.sessions import SessionKind, SessionStatus

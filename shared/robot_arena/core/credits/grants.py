@@ -7,8 +7,8 @@ from sqlalchemy import Select, or_, select
 from robot_arena.core.clock import now
 from robot_arena.core.credits.book import open_book
 from robot_arena.core.credits.weeks import week_of
-from robot_arena.core.database.tables.broker import Account
 from robot_arena.core.database.tables.ledger import Balance
+from robot_arena.core.database.tables.people import Account
 from robot_arena.core.runtime import Runtime
 
 _BATCH = 100

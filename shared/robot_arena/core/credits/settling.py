@@ -6,8 +6,8 @@ from sqlalchemy import select
 
 from robot_arena.core.credits.book import Book
 from robot_arena.core.credits.weeks import week_of
-from robot_arena.core.database.tables.broker import Session
 from robot_arena.core.database.tables.ledger import Settlement
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.wire.api.sessions import SessionKind, SessionStatus
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from sqlalchemy import Select, SQLColumnExpression, bindparam, case, func, select, update
 from sqlalchemy.orm import aliased
 
-from robot_arena.core.database.tables.broker import IS_OPEN, Account, Session
 from robot_arena.core.database.tables.ledger import Balance
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.sessions import IS_OPEN, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.settings import Settings
 

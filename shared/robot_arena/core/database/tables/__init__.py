@@ -1,25 +1,42 @@
-"""The database's tables, in a file for each service that writes them. Any service may read."""
+"""The database's tables, by subject. Any service may read one, and one service writes it.
+
+The broker writes those that are not named for another service.
+"""
 
 from robot_arena.core.database.tables import (
-    broker,
+    boards,
     experiments,
+    facts,
+    imports,
     ingest,
+    integrity,
     ledger,
     outbox,
+    people,
+    platforms,
+    policies,
     ranking,
     relay,
     reports,
+    sessions,
 )
 from robot_arena.core.database.tables.base import Base
 
 __all__ = [
     "Base",
-    "broker",
+    "boards",
     "experiments",
+    "facts",
+    "imports",
     "ingest",
+    "integrity",
     "ledger",
     "outbox",
+    "people",
+    "platforms",
+    "policies",
     "ranking",
     "relay",
     "reports",
+    "sessions",
 ]

@@ -7,7 +7,9 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from robot_arena.core.database.tables.base import Base, Created, Id, partial_index
-from robot_arena.core.database.tables.broker import Organization, PolicyVersion, Session
+from robot_arena.core.database.tables.people import Organization
+from robot_arena.core.database.tables.policies import PolicyVersion
+from robot_arena.core.database.tables.sessions import Session
 
 # The status of a policy that exists for one experiment. No route lists it or finds it by name.
 IN_EXPERIMENT = "experiment"
