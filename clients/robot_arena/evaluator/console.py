@@ -1,7 +1,7 @@
 """The face of a station: what the sessions ask of whoever stands at the robot."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -10,20 +10,109 @@ from robot_arena.wire.api.sessions import Preference
 from robot_arena.wire.images import Image
 
 Correction = Literal["scores", "preference"]
+Stop = Literal["stopped", "success"]
+"""How the evaluator ended a rollout."""
 
 
-class ChangeScore(Exception):
-    """Raised from a question, to be asked for this label's progress again."""
-
-    def __init__(self, label: str) -> None:
-        self.label = label
+class Amendment(Exception):
+    """Raised from a question in place of its answer. The flow obeys, and asks what is open."""
 
 
-class RunAgain(Exception):
-    """Raised from a question: this label's rollout was spoiled. It stays on record."""
+@dataclass
+class ChangeScore(Amendment):
+    """Ask for this label's score again."""
 
-    def __init__(self, label: str, reason: str) -> None:
-        self.label, self.reason = label, reason
+    label: str
+
+
+@dataclass
+class RunAgain(Amendment):
+    """This label's rollout was spoiled. It stays on record."""
+
+    label: str
+    reason: str
+
+
+@dataclass
+class Annotate(Amendment):
+    """Replace some of a rollout's measures: its `note`, or the `seconds` at which it succeeded."""
+
+    label: str
+    measures: Mapping[str, str | float | None]
+
+
+class ChangePreference(Amendment):
+    """Ask for the preference again."""
+
+
+class ChangeTask(Amendment):
+    """Give up an arena session in which nothing has run, and ask for the task again."""
+
+
+class Pause(Amendment):
+    """The evaluator takes a break from an experiment. Ask `resumes` next."""
+
+
+@dataclass(frozen=True)
+class Score:
+    # From 0 to 100. For a task with stages, the share of them that was reached.
+    progress: float
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Played:
+    """A finished rollout of the open session."""
+
+    # From 0 to 100.
+    score: float | None = None
+    amendable: bool = True
+    # It was broken off or spoiled, and will be run again.
+    cut: bool = False
+    failure: str | None = None
+    note: str | None = None
+    seconds: float | None = None
+    # By camera, the most useful first.
+    videos: Mapping[str, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SessionView:
+    """All that a console may know of a session. It holds no ticket and no policy's name."""
+
+    id: str
+    instruction: str
+    # None in a session of the arena.
+    round: int | None = None
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    stages: Sequence[str] = ()
+    # The reasons to choose from after a rollout that did not succeed. With none, nothing is asked.
+    failures: Sequence[str] = ()
+    max_seconds: float | None = None
+    # What plays a rollout: our control loop, a command, the lab's Python loop, or the evaluator.
+    player: Literal["robot", "command", "loop", "hand"] = "robot"
+    # Whether the robot goes to its starting pose once a rollout is scored.
+    resets: bool = False
+    unattended: bool = False
+    # The label whose rollout is under way.
+    running: str | None = None
+    # By label, the latest last.
+    played: Mapping[str, Played] = field(default_factory=dict)
+    preference: Preference | None = None
+
+    @property
+    def amendable(self) -> list[str]:
+        return [label for label, rollout in self.played.items() if rollout.amendable]
+
+    @property
+    def setup(self) -> str:
+        """What to set up, such as "P3, sponge"."""
+        return ", ".join(self.conditions.values())
+
+
+class OpenSession(Protocol):
+    def view(self) -> SessionView:
+        """The session as it stands now."""
 
 
 @dataclass(frozen=True)

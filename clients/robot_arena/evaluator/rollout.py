@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent import futures
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,15 @@ from robot_arena.wire.memory import reuse_frame_memory
 
 # Below this share of the platform's rate, a robot has not held it.
 RATE_HELD = 0.95
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_seconds: float | None = None
+    # `full` keeps the cameras' own size, for a data set.
+    video: Literal["none", "small", "full"] = "small"
+    # The simulated seconds that each request to the policy costs. A real robot ignores it.
+    latency: float | Literal["measured"] = 0.0
 
 
 @dataclass(frozen=True)
