@@ -59,6 +59,16 @@ class Rig:
         return self.connected and "park" in self.driver.optional_methods
 
     @property
+    def warning_before_connecting(self) -> str | None:
+        """What a person must know before `connect`, such as that the arm will fall."""
+        return None
+
+    @property
+    def warning_at_exit(self) -> str | None:
+        """What becomes of a robot that is left without being parked."""
+        return STILL_HOLDING if self.parks else None
+
+    @property
     def real_time(self) -> bool:
         return self.driver.real_time
 
@@ -88,6 +98,15 @@ class Rig:
             f"Warning: the {name} camera gives no image, so it is left out." for name in missing
         ]
 
+    def set_scene(self, task: str, seed: int, conditions: Mapping[str, str]) -> None:
+        """For a robot that sets its own scene. Every `reset` after this restores that scene."""
+        self.driver.set_scene(task, seed)
+
+    def hold(self) -> bool:
+        """Stays still for a period in which no action is ready. True if the episode is over."""
+        self.driver.keep_alive()
+        return False
+
     def reset(self) -> None:
         self.driver.reset()
         self.at_start = True
@@ -100,19 +119,30 @@ class Rig:
         self.observe()
         return self.frames
 
-    def observe(self, more_cameras: Iterable[str] = ()) -> tuple[dict[str, Image], State]:
-        images, state = self.driver.observe({*self.cameras.names, *more_cameras})
-        self.frames = self.cameras.views(images)
+    def observe(
+        self, more_cameras: Iterable[str] = (), *, video: bool = True
+    ) -> tuple[dict[str, Image], State]:
+        """The images and the state. Without `video`, only `more_cameras` are read or rendered."""
+        images, state = self.driver.observe({*(self.cameras.names if video else ()), *more_cameras})
+        self.frames = self.cameras.views(images) if video else {}
         return images, self._checked(state)
 
     def command(
         self, space: str, row: NDArray[np.float32], state: State, last: NDArray[np.float32] | None
     ) -> NDArray[np.float32]:
-        """What the robot is given for one row of a checked chunk."""
-        for own in self._own:
-            limits = own.actions[space]
-            row = own.command(space, np.clip(row, limits.low, limits.high), state, last)
-        return self.platform.command(space, row, state, last)
+        """One row of an accepted chunk, brought within the limits from the present `state`."""
+        for platform in (*self._own, self.platform):
+            limits = platform.actions[space]
+            row = platform.command(space, np.clip(row, limits.low, limits.high), state, last)
+        return row
+
+    def was_limited(
+        self, space: str, row: NDArray[np.float32], command: NDArray[np.float32]
+    ) -> bool:
+        """Whether the limits changed `row`. Rounding a binary gripper is no change."""
+        changed = command != row
+        changed[list(self.platform.actions[space].binary)] = False
+        return bool(changed.any())
 
     def _use_named_platform(self, text: str) -> None:
         try:

@@ -40,6 +40,15 @@ def checked_actions(
     return limited(chunk_in(reply, config, platform), config, platform, observation or {})
 
 
+def accepted_actions(
+    reply: object, config: PolicyConfig, platform: Platform, observation: Mapping[str, Any]
+) -> NDArray[np.float32]:
+    """The chunk in a reply, unchanged. For a station, which limits each row as it plays it."""
+    chunk = chunk_in(reply, config, platform)
+    _require_acceptable(chunk, config, platform, observation)
+    return chunk
+
+
 def chunk_in(reply: object, config: PolicyConfig, platform: Platform) -> NDArray[np.float32]:
     """The chunk in a reply, as a new N x D array. Its values are not yet checked."""
     if not isinstance(reply, Mapping):
@@ -71,13 +80,10 @@ def limited(
     observation: Mapping[str, Any],
 ) -> NDArray[np.float32]:
     """`chunk`, clipped and with its steps shortened. A value beyond the tolerance is refused."""
+    _require_acceptable(chunk, config, platform, observation)
     limits = platform.actions[config.action_space]
-    (low, high), (lowest, highest) = _bounds(limits)
+    (low, high), _ = _bounds(limits)
     position = position_in(observation, config, platform)
-    # An arm can rest a little outside its limits, and a policy may leave it there.
-    here = position.astype(np.float32)
-    accepted = np.fmin(lowest, here), np.fmax(highest, here)
-    _require_within(chunk, accepted, "'actions'", UnsafeValues)
     chunk = np.minimum(np.maximum(chunk, low), high)
     if limits.max_step:
         origin: NDArray[Any] = np.clip(position, low, high)
@@ -86,6 +92,19 @@ def limited(
             for row, target in enumerate(chunk):
                 origin = chunk[row] = limits.step_towards(target, origin)
     return chunk
+
+
+def _require_acceptable(
+    chunk: NDArray[np.float32],
+    config: PolicyConfig,
+    platform: Platform,
+    observation: Mapping[str, Any],
+) -> None:
+    _, (lowest, highest) = _bounds(platform.actions[config.action_space])
+    # An arm can rest a little outside its limits, and a policy may leave it there.
+    here = position_in(observation, config, platform).astype(np.float32)
+    accepted = np.fmin(lowest, here), np.fmax(highest, here)
+    _require_within(chunk, accepted, "'actions'", UnsafeValues)
 
 
 def position_in(
