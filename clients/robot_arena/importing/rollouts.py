@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from robot_arena.sheets.options import DEFAULTS, ReadOptions
 from robot_arena.sheets.rollouts.reader import Sources, read_rollouts
-from robot_arena.sheets.rollouts.scores import RolloutOptions
 from robot_arena.sheets.tables import TableError
 from robot_arena.stats.comparing.engine import compare_rollouts
 from robot_arena.stats.comparing.findings import Question
@@ -14,10 +14,10 @@ _COLUMNS = ("policy", "task", "score", "scene", "cycle", "cycle_rounds")
 
 
 def past_experiment(
-    name: str, table: Sources, options: RolloutOptions | None = None, **design: Any
+    name: str, table: Sources, options: ReadOptions = DEFAULTS, **design: Any
 ) -> dict[str, Any]:
     """Raises `TableError` for anything that `compare` would refuse."""
-    rollouts = read_rollouts(table, options or RolloutOptions())
+    rollouts = read_rollouts(table, options)
     if len(rollouts) > MAX_BUDGET:
         raise TableError(f"An experiment holds at most {MAX_BUDGET:,} rollouts.")
     asked = {key: value for key in _ASKED if (value := design.pop(key, None)) is not None}

@@ -1,6 +1,6 @@
 """What a person can say about a table that the table cannot say itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from robot_arena.sheets.tables import TableError
@@ -22,11 +22,29 @@ class ReadOptions:
     """The sheet of a workbook, by name."""
     encoding: str = "utf-8"
 
+    # The rest are for sheets of rollouts.
+    success: str | None = None
+    """The codes that mean success, such as `S` or `S,P=0.5`. Any other code is a failure."""
+    empty: str | None = None
+    """`skip` if a rollout that has no score or crashed does not count, or `fail` if it failed."""
+    policy: Sequence[str] = ()
+    """Read only these policies."""
+    where: Sequence[str] = ()
+    """Read only the rows that match, as `COLUMN=VALUE`. Two values for one column allow either."""
+    by: Sequence[str] = ()
+    """Columns to keep as conditions, however many values they have."""
+    rollouts: int | None = None
+    """How many rollouts each success rate is of, if the sheet does not say."""
+
     def __post_init__(self) -> None:
         if self.progress_scale is not None and not 0 < self.progress_scale < float("inf"):
             raise TableError("--progress-scale must be a number above 0, such as 1 or 100.")
         if self.date_order not in (None, "dmy", "mdy"):
             raise TableError("--date-order must be dmy or mdy.")
+        if self.empty not in (None, "skip", "fail"):
+            raise TableError("--empty must be skip or fail.")
+        if self.rollouts is not None and self.rollouts < 1:
+            raise TableError("--rollouts must be 1 or more.")
 
 
 DEFAULTS = ReadOptions()

@@ -19,15 +19,21 @@ _FLAGS: dict[str, tuple[Any, Any, str, str]] = {
     "date_order": (str | None, None, "dmy|mdy", "How to read a date such as 01/02/2025."),
     "sheet": (str | None, None, "NAME", "The sheet of a workbook."),
     "encoding": (str, "utf-8", "NAME", "The encoding of a text file."),
+    "success": (str | None, None, "CODES", "Your codes for success: S,P=0.5."),
+    "empty": (str | None, None, "skip|fail", "What an empty score or a crash counts as."),
+    "policy": (list[str] | None, None, "NAME", "Only this policy; repeatable."),
+    "where": (list[str] | None, None, "COLUMN=VALUE", "Only the rows that match; repeatable."),
+    "rollouts": (int | None, None, "N", "How many rollouts each success rate is of."),
 }
+_ANY_TABLE = ("column", "progress_scale", "preference_codes", "sheet", "encoding")
 
 
 def reads_tables(*names: str) -> Callable[[Command], Command]:
-    """Give a command these flags, or all of them, as its parameter `options`.
+    """Give a command these flags, or those for comparisons, as its parameter `options`.
 
     A `TableError` from the command becomes a plain message.
     """
-    names = names or tuple(_FLAGS)
+    names = names or (*_ANY_TABLE, "date_order")
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -35,7 +41,7 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
             # Slow to import, and `arena --help` imports every command.
             from robot_arena.sheets import ReadOptions, TableError
 
-            flags = {name: arguments.pop(name) for name in names}
+            flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
             flags["column"] = _columns(flags.get("column") or [])
             try:
                 command(**arguments, options=ReadOptions(**flags))
@@ -49,6 +55,9 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+reads_rollouts = reads_tables(*_ANY_TABLE, "success", "empty", "policy", "where", "rollouts")
 
 
 def flags_of(options: Any, context: typer.Context) -> dict[str, Any]:

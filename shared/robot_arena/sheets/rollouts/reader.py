@@ -49,7 +49,11 @@ class _Source:
     log: Log | None = None
 
 
-def read_rollouts(table: Sources, options: RolloutOptions = _NO_OPTIONS) -> Rollouts:
+def read_rollouts(table: Sources, options: ReadOptions | RolloutOptions = _NO_OPTIONS) -> Rollouts:
+    if isinstance(options, ReadOptions):
+        options = RolloutOptions(
+            read=options, success=options.success, empty=options.empty, policies=options.policy
+        )
     given = {OTHER_FIELD_NAMES.get(k.lower(), k.lower()): v for k, v in options.read.column.items()}
     if unknown := [field for field in given if field not in _ALL_FIELDS]:
         raise TableError(f"--column: {quoted(unknown[0])} is not one of {', '.join(_ALL_FIELDS)}.")

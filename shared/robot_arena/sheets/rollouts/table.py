@@ -1,8 +1,8 @@
 """Rollouts as arrays: what every layout becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,28 @@ from numpy.typing import NDArray
 from robot_arena.sheets.tables import Indices
 
 Floats = NDArray[np.float64]
+
+
+class Labels(NamedTuple):
+    """Entry i is `names[codes[i]]`, or has no label if its code is -1."""
+
+    names: Sequence[Any]
+    codes: Indices
+
+    def take(self, rows: Any) -> "Labels":
+        return Labels(self.names, self.codes[rows])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Doubt:
+    """Another way to count the same rollouts. A claim is made only if it holds for both."""
+
+    cause: str
+    """Such as: 25 of oak's 60 scores are empty."""
+    remedy: str
+    """What would settle it, as a sentence."""
+    table: "Rollouts"
+    """It has the same `policies` and `tasks`, of which some may have no rollout."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,10 +52,23 @@ class Rollouts:
     """From 1, in the order in which the cycles were assigned."""
     cycle_rounds: Indices | None = None
     """How many rounds the rollout's cycle has when it is complete."""
+    time: Floats | None = None
+    """How long the rollout took, in `time_unit`. NaN where that is not known."""
+    time_unit: Literal["seconds", "steps"] = "seconds"
+    conditions: Mapping[str, Labels] = field(default_factory=dict)
+    """What splits a policy's rollouts, such as an object or a setting."""
+    failure: Labels | None = None
+    """Why the rollout failed."""
+    measures: Mapping[str, Floats] = field(default_factory=dict)
+    """Other numbers about a rollout, such as `rate` and `waited`. NaN where not known."""
+    crashed: NDArray[np.bool_] | None = None
+    doubts: tuple[Doubt, ...] = ()
     ordered: bool = True
     """False for totals, which do not say in which order the rollouts were run."""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """The budget, baseline, margin and confidence that an experiment's export records."""
+    """What an experiment's export records of its question, such as the budget."""
+    read_as: Mapping[str, Any] | None = None
+    """For a sheet: its `layout`, the header of each field in `columns`, and the `unused` ones."""
     warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -42,6 +77,19 @@ class Rollouts:
     @property
     def yes_or_no(self) -> bool:
         return bool(((self.score == 0) | (self.score == 1)).all())
+
+    def take(self, rows: Any) -> "Rollouts":
+        """The rollouts of a mask or an index array, with all the names and without the doubts."""
+
+        def taken(value: Any) -> Any:
+            if isinstance(value, Labels):
+                return value.take(rows)
+            return value[rows] if isinstance(value, np.ndarray) else value
+
+        changed = {name: taken(value) for name, value in vars(self).items()}
+        for name in ("conditions", "measures"):
+            changed[name] = {key: taken(value) for key, value in changed[name].items()}
+        return Rollouts(**changed | {"doubts": ()})
 
 
 def group_numbers(*columns: Indices) -> Indices:
