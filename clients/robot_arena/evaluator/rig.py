@@ -73,8 +73,14 @@ class Rig:
         return self.driver.real_time
 
     @property
+    def stated_steps(self) -> int | None:
+        """The limit of a rollout that the station's file or the robot states."""
+        steps = self._config.max_steps or self.driver.episode_steps
+        return steps and min(steps, MAX_STEPS)
+
+    @property
     def max_steps(self) -> int:
-        return self._config.max_steps or min(self.driver.episode_steps or DEFAULT_STEPS, MAX_STEPS)
+        return self.stated_steps or DEFAULT_STEPS
 
     def connect(self) -> list[str]:
         """Makes the robot, which may move it. Returns warnings for the evaluator."""
@@ -124,7 +130,8 @@ class Rig:
     ) -> tuple[dict[str, Image], State]:
         """The images and the state. Without `video`, only `more_cameras` are read or rendered."""
         images, state = self.driver.observe({*(self.cameras.names if video else ()), *more_cameras})
-        self.frames = self.cameras.views(images) if video else {}
+        if video:
+            self.frames = self.cameras.views(images)
         return images, self._checked(state)
 
     def command(
