@@ -92,7 +92,13 @@ def test_each_spelling_gives_the_same_station(tmp_path, content):
         ("arena: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("institution: Université".encode("latin-1"), "UTF-8"),
         pytest.param("- " * 1000, "nested too deeply", id="deep"),
-        pytest.param("#" * 70_000, "may hold 65536 bytes", id="large"),
+        pytest.param("a: &a [*a]", "aliases make over", id="holds itself"),
+        pytest.param(
+            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30)),
+            "aliases make over",
+            id="multiplies",
+        ),
+        pytest.param("#" * 2**21, "limit of 1 MiB", id="large"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause_and_without_the_code(tmp_path, content, message):
