@@ -9,21 +9,25 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.wire.api.measures import Measures
 from robot_arena.wire.api.sessions import MAX_ATTEMPTS, Assignment, Preference, Verdict
 
 _RECORD = "session.json"
+_SHOWN = {
+    "instruction", "round", "conditions", "stages", "failures", "max_seconds", "player", "resets",
+    "unattended", "running", "preference",
+}  # fmt: skip
 
 
-class Rollout(BaseModel):
-    """Its files are complete."""
+class Rollout(Measures):
+    """A finished rollout. Its files are complete."""
 
-    steps: int
-    camera: str | None
-    rate: float | None = None
+    camera: str | None = None
     progress: float | None = None
     # Why it is to be run again.
     cut_reason: str | None = None
@@ -57,6 +61,12 @@ class Record(BaseModel):
     experiment: str | None = None
     round: int | None = None
     stages: list[str] = []
+    conditions: dict[str, str] = {}
+    failures: list[str] = []
+    max_seconds: float | None = None
+    player: Literal["robot", "command", "loop", "hand"] = "robot"
+    # Whether the robot goes to its starting pose once a rollout is scored.
+    resets: bool = False
     rollouts: dict[str, Rollout] = {}
     # The label whose rollout is under way. After a crash, it shows that there was one.
     running: str | None = None
@@ -107,6 +117,30 @@ class Entry:
     @property
     def scene(self) -> Path:
         return self.folder / "start.jpg"
+
+    def view(self) -> Any:
+        from robot_arena.evaluator.console import Played, SessionView
+
+        record = self.record
+
+        def played(label: str, rollout: Rollout) -> Played:
+            videos = sorted((self.folder / label).glob("*.mp4"))
+            videos.sort(key=lambda video: video.stem != rollout.camera)
+            return Played(
+                score=record.scores.get(label),
+                amendable=label in record.amendable,
+                cut=bool(rollout.cut_reason),
+                failure=rollout.failure,
+                note=rollout.note,
+                seconds=rollout.seconds,
+                videos={video.stem: video for video in videos},
+            )
+
+        return SessionView(
+            id=record.assignment.session_id,
+            played={label: played(label, each) for label, each in record.rollouts.items()},
+            **record.model_dump(include=_SHOWN),
+        )
 
     def save(self) -> None:
         write_whole(self.folder / _RECORD, self.record.model_dump_json(indent=2).encode())
