@@ -1,27 +1,30 @@
 """The handshake: what a policy server says of itself when a connection opens."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from robot_arena.wire import droid
 from robot_arena.wire.codec import WireError, described
-from robot_arena.wire.platforms import MAX_CAMERAS, Key, Platform
+from robot_arena.wire.platforms import MAX_CAMERAS, MAX_VALUES, Key, Platform
 from robot_arena.wire.problems import first_problem, look_alike, unknown_key
 
 MAX_IMAGE_SIDE = 1920
 # Six raw 720p images, which leaves room in a frame for the rest of an observation.
 MAX_IMAGE_BYTES = 6 * 720 * 1280 * 3
 MAX_HISTORY = 8
+MAX_ROWS = 400
 MAX_FINGERPRINT_LENGTH = 200
 DEFAULT_RESOLUTION = (288, 512)
 # Tells the relay that the client can pad images. The official client can only stretch them.
 STATION_HEADERS = {"Arena-Pads-Images": "true"}
 
-# Among a policy's needs. No camera can have this name.
-HISTORY = "+history"
+# Among a policy's needs. No camera can have these names.
+HISTORY, OVERLAP = "+history", "+overlap"
+
+Execution = Literal["wait", "overlap", "rtc"]
 
 _Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 Resolution = tuple[_Side, _Side]
@@ -30,6 +33,32 @@ Cameras = Annotated[tuple[Key, ...], Field(max_length=MAX_CAMERAS)]
 
 class MalformedConfig(WireError):
     """A server's handshake is not valid, or does not suit the platform."""
+
+
+class Playback(BaseModel):
+    """How a policy's chunks are to be played. A field that is None leaves it to the policy."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    execution: Execution | None = Field(
+        default=None, description="Whether the robot waits for each chunk, or moves meanwhile."
+    )
+    blend: int | None = Field(
+        default=None, ge=0, le=MAX_ROWS, description="Rows over which a chunk fades into the next."
+    )
+    rows: int | None = Field(
+        default=None, ge=1, le=MAX_ROWS, description="The most rows of a chunk that are played."
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.rows and self.execution == "rtc":
+            raise ValueError("rows: rtc plays from the whole chunk")
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        """Those of these three fields that are given."""
+        return self.model_dump(include={*Playback.model_fields}, exclude_none=True)
 
 
 class PolicyConfig(BaseModel):
@@ -45,9 +74,20 @@ class PolicyConfig(BaseModel):
     image_resolution: Resolution | None = None
     # Keep an image's proportions, between black bars. Otherwise it is stretched.
     pad_images: bool = False
+    # Images keep the camera's size. `image_resolution` is then for clients that cannot send that.
+    native_images: bool = False
     needs_session_id: bool = False
+    # It draws its random numbers from the scene's seed, where a request has one.
+    takes_seed: bool = False
     # How many consecutive observations a request holds, the present one included.
     history: int = Field(default=1, ge=1, le=MAX_HISTORY)
+    # With `rtc`, a request also has `unplayed`, the last chunk's rows that are left, and `delay`,
+    # the number of steps that the answer is expected to take.
+    execution: Execution = "wait"
+    # How many rows of a new chunk are mixed with those that they replace.
+    blend: int = Field(default=0, ge=0, le=MAX_ROWS)
+    # A row of the action space, to which the robot is moved before a rollout.
+    start_pose: tuple[float, ...] | None = Field(default=None, max_length=MAX_VALUES)
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
@@ -59,8 +99,9 @@ class PolicyConfig(BaseModel):
 
     @property
     def needs(self) -> list[str]:
-        """What a station must offer to run this policy: cameras and, if it asks, a history."""
-        return self.required_cameras + [HISTORY] * (self.history > 1)
+        """What a station must offer to run this policy: cameras, and what its loop can do."""
+        abilities = {HISTORY: self.history > 1, OVERLAP: self.execution != "wait"}
+        return self.required_cameras + [name for name, needed in abilities.items() if needed]
 
     def greeting(self, platform: Platform) -> dict[str, Any]:
         """This configuration as a handshake. Most DROID policies need only the official fields."""
@@ -70,6 +111,12 @@ class PolicyConfig(BaseModel):
         if platform.official:
             fields |= droid.CameraFields.asking_for(fields.pop("cameras")).model_dump()
         return fields
+
+    @model_validator(mode="after")
+    def _blends_only_while_moving(self) -> Self:
+        if self.blend and self.execution == "wait":
+            raise ValueError("blend: it needs `execution: overlap`")
+        return self
 
     @model_validator(mode="after")
     def _images_fit_in_a_frame(self) -> Self:
@@ -157,6 +204,13 @@ def _config(greeting: Mapping[Any, Any], platform: Platform) -> PolicyConfig:
     if config.action_space not in platform.actions:
         spaces = ", ".join(platform.actions)
         raise ValueError(f"action_space: {platform.name} has {spaces}, not {config.action_space}")
+    limits, pose = platform.actions[config.action_space], config.start_pose
+    if pose is not None and not (
+        "position" in config.action_space
+        and len(pose) == limits.width
+        and np.array_equal(np.clip(pose, limits.low, limits.high), pose)
+    ):
+        raise ValueError(f"start_pose: must be {limits.width} positions within the limits")
     known = platform.cameras + droid.IMAGES * platform.official
     if unknown := [camera for camera in config.cameras if camera not in known]:
         cameras = ", ".join(platform.cameras) or "none"

@@ -1,17 +1,21 @@
 """Bringing a camera's image to the size that a policy asks for."""
 
+import math
+
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
 from robot_arena.wire import droid
-from robot_arena.wire.config import PolicyConfig
+from robot_arena.wire.config import MAX_IMAGE_BYTES, PolicyConfig
 
 Image = NDArray[np.uint8]
 
 
 def fitted(image: Image, config: PolicyConfig) -> Image:
     """Stretched as the official client does it or, with `pad_images`, padded as openpi does."""
+    if config.native_images:
+        return _within_a_frame(image, config)
     height, width, _ = config.image_shape
     if image.shape[:2] == (height, width):
         return image
@@ -22,8 +26,17 @@ def fitted(image: Image, config: PolicyConfig) -> Image:
     return padded(np.asarray(source.resize(inner[::-1], PIL.Image.Resampling.BILINEAR)), config)
 
 
+def _within_a_frame(image: Image, config: PolicyConfig) -> Image:
+    """`image` as it is, or reduced by a whole factor if a request could not hold all its like."""
+    excess = image.size * config.history * len(config.cameras) / MAX_IMAGE_BYTES
+    if excess <= 1:
+        return image
+    return np.asarray(PIL.Image.fromarray(image).reduce(math.ceil(math.sqrt(excess))))
+
+
 def for_official_client(config: PolicyConfig) -> PolicyConfig:
     """What to ask of a client that only stretches: the camera's proportions, to be padded later."""
+    config = config.model_copy(update={"native_images": False, "takes_seed": False})
     if not config.pad_images:
         return config
     size = largest_within(droid.CAMERA_PROPORTIONS, config.image_shape[:2])
