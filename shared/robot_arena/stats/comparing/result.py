@@ -21,6 +21,20 @@ class PolicyResult:
     high: float
     letters: str
     """Policies that share a letter have not been told apart."""
+    badge: str | None = None
+    """What is known of it, such as "best", "good enough", "beaten" or "resting"."""
+    crashes: int = 0
+    training_step: int | None = None
+    time: float | None = None
+    """The median time of the rollouts that it completed, in the result's `time_unit`."""
+    rate: float | None = None
+    """The median of its actions a second."""
+    inference_median: float | None = None
+    inference_max: float | None = None
+    waited: float | None = None
+    """The share of its time that the arm waited for actions."""
+    limited: float | None = None
+    """The share of its steps whose action the platform's limits changed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +56,78 @@ class TaskResult:
     policy: str
     rollouts: int
     mean: float
+    low: float = 0.0
+    high: float = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConditionResult:
+    condition: str
+    value: str
+    policy: str
+    rollouts: int
+    mean: float
+    low: float
+    high: float
+    worse_than: tuple[str, ...] = ()
+    """The policies that a test, corrected for all conditions and pairs, finds better here."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridCell:
+    """A cell of the heat map of the first two conditions."""
+
+    conditions: tuple[str, str]
+    values: tuple[str, str]
+    policy: str
+    rollouts: int
+    mean: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureResult:
+    """`count` of the policy's `rollouts` failed for this reason."""
+
+    reason: str
+    policy: str
+    count: int
+    rollouts: int
+    share: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pick:
+    """The policy to take today. The figures come from a posterior, and are no guarantee."""
+
+    policy: str
+    chance_best: float
+    expected_loss: float
+    """The score that one expects to lose by it, from 0 to 1."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeedResult:
+    """Two policies' times, on the `scenes` that both completed."""
+
+    faster: str
+    slower: str
+    scenes: int
+    share: float
+    """How often the faster one was ahead. A tie counts as a half."""
+    ratio: float
+    """The median ratio of their times."""
+    decided: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Completion:
+    """The share of a policy's rollouts that were complete by each of some times."""
+
+    policy: str
+    times: tuple[float, ...]
+    shares: tuple[float, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +175,22 @@ class CompareResult:
     margin: float
     confidence: float
     budget: int | None
+    goal: str = "best"
+    threshold: float | None = None
+    answer: str | None = None
+    headline: str = ""
+    badge: str | None = None
+    evidence_for: str = "the best"
+    pick: Pick | None = None
+    speed: tuple[SpeedResult, ...] = ()
+    completion: tuple[Completion, ...] = ()
+    time_unit: str = "seconds"
+    conditions: tuple[ConditionResult, ...] = ()
+    grid: tuple[GridCell, ...] = ()
+    failures: tuple[FailureResult, ...] = ()
+    tasks_not_run: tuple[str, ...] = ()
+    blind: bool = True
+    read_as: dict[str, Any] | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return self.summary

@@ -4,7 +4,7 @@ A list of rounds is always in the order in which they were assigned, whichever f
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -14,9 +14,9 @@ import numpy as np
 from robot_arena.sheets.rollouts.table import Rollouts, group_numbers
 from robot_arena.sheets.tables import TableError
 from robot_arena.stats.comparing.cycles import MAX_CYCLE
+from robot_arena.stats.comparing.design import Design as Design
+from robot_arena.stats.comparing.design import Round as Round
 from robot_arena.stats.comparing.engine import compare_rollouts
-from robot_arena.stats.comparing.findings import Question
-from robot_arena.stats.comparing.planning import MAX_POLICIES
 from robot_arena.stats.comparing.result import CompareResult
 from robot_arena.stats.comparing.sequential import Bets, course_of
 from robot_arena.stats.comparing.summary import summary_of
@@ -25,55 +25,6 @@ EXPORT_COLUMNS = (
     *("round", "cycle", "cycle_rounds", "task", "policy", "score"),
     *("budget", "baseline", "margin", "confidence"),
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Design:
-    """What is fixed when an experiment starts."""
-
-    policies: tuple[str, ...]
-    tasks: tuple[str, ...]
-    budget: int
-    seed: int
-    """Draws the tasks. Choose it at random."""
-    baseline: str | None = None
-    margin: float = 0.0
-    confidence: float = 0.95
-
-    def __post_init__(self) -> None:
-        if not 2 <= len(self.policies) <= MAX_POLICIES or not self.tasks:
-            raise TableError(f"An experiment needs 2 to {MAX_POLICIES} policies, and a task.")
-        if any(len(set(names)) < len(names) for names in (self.policies, self.tasks)):
-            raise TableError("An experiment names each policy and each task once.")
-        if self.baseline not in (None, *self.policies):
-            raise TableError("The baseline must be one of the policies.")
-        if (self.question.budget or 0) < len(self.policies):
-            raise TableError("The budget must allow at least one rollout of each policy.")
-
-    @property
-    def question(self) -> Question:
-        return Question(
-            baseline=self.baseline,
-            margin=self.margin,
-            confidence=self.confidence,
-            budget=self.budget,
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Round:
-    """One scene. All but `scores` and `void` is fixed when it is assigned."""
-
-    cycle: int
-    """From 1."""
-    position: int
-    """Within the cycle, from 1."""
-    cycle_rounds: int
-    task: str
-    policies: tuple[str, ...]
-    scores: Mapping[str, float] | None = None
-    """Each policy's score from 0 to 1, as last corrected. None while the round is open."""
-    void: bool = False
 
 
 class State(StrEnum):
@@ -185,7 +136,7 @@ def export_rows(design: Design, rounds: Sequence[Round]) -> list[dict[str, Any]]
     voids = Counter(each.cycle for each in rounds if each.void)
     sizes = {each.cycle: each.cycle_rounds - voids[each.cycle] for each in rounds}
     numbers = {cycle: n for n, cycle in enumerate(filter(sizes.__getitem__, sizes), 1)}
-    settings = vars(design.question)
+    settings = {name: getattr(design, name) for name in EXPORT_COLUMNS[-4:]}
     return [
         {
             "round": number,
