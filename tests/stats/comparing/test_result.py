@@ -120,7 +120,7 @@ def test_the_figures_show_success_rates_and_evidence():
     oak = evidence_figure(result).axes[0].lines[0]
     assert tuple(oak.get_xydata()[-1]) == (result.decided_at, 1)
     assert result.to_frame()["policy"].tolist() == list(CLEAR)
-    assert result.to_frame("task").shape == (9, 4)
+    assert result.to_frame("task").shape == (9, 6)
 
 
 def test_a_ranking_shows_itself_in_a_notebook():
