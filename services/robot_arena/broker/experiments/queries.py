@@ -46,7 +46,7 @@ def standing_of(experiment: Experiment) -> api.Standing:
 
 
 def summary_of(experiment: Experiment) -> api.ExperimentSummary:
-    copied = ("name", "platform", "policies", "published", "imported", "created_at")
+    copied = ("name", "platform", "policies", "published", "imported", "baseline", "created_at")
     return api.ExperimentSummary(
         experiment_id=experiment.public_id,
         organization=experiment.organization.name,
@@ -72,10 +72,7 @@ def detail_of(db: Transaction, experiment: Experiment, who: Caller | None) -> ap
         manageable=manageable,
         servers=servers,
         **dict(summary_of(experiment)),
-        **{
-            name: getattr(experiment, name)
-            for name in ("tasks", "baseline", "margin", "confidence")
-        },
+        **{name: getattr(experiment, name) for name in ("tasks", "margin", "confidence")},
     )
 
 

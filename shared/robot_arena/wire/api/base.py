@@ -1,5 +1,6 @@
 """Field types with their limits, paging, and the one shape of an error."""
 
+import json
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -9,12 +10,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     StringConstraints,
 )
 
 MAX_INSTRUCTION = 2000
 MAX_FEEDBACK = 20_000
 MAX_PAGE = 500
+MAX_RECORD = 32_000
 
 
 def _no_nul(text: str) -> str:
@@ -43,6 +46,12 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def _small(record: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if len(text := json.dumps(record, allow_nan=False)) > MAX_RECORD or "\\u0000" in text:
+        raise ValueError(f"must be at most {MAX_RECORD:,} characters of JSON, with no NUL")
+    return record
+
+
 def _text(shortest: int, longest: int) -> StringConstraints:
     return StringConstraints(strip_whitespace=True, min_length=shortest, max_length=longest)
 
@@ -51,6 +60,8 @@ Name = Annotated[str, _text(1, 200), AfterValidator(_one_line)]
 Instruction = Annotated[str, _text(1, MAX_INSTRUCTION), AfterValidator(_no_nul)]
 Feedback = Annotated[str, _text(0, MAX_FEEDBACK), AfterValidator(_no_nul)]
 Reason = Annotated[str, _text(1, 2000), AfterValidator(_no_nul)]
+# Facts that the arena keeps and shows, and does not interpret.
+Record = Annotated[dict[str, JsonValue], AfterValidator(_small)]
 # Without a zone, a time is in UTC.
 Moment = Annotated[datetime, BeforeValidator(_from_iso), AfterValidator(_in_utc)]
 Etag = Annotated[

@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field
 
 from robot_arena.wire.api.base import Feedback, Name
 
+MAX_CONDITIONS = 20
+
 Steps = Annotated[int, Field(ge=0, le=10_000_000)]
 _Amount = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
 
@@ -18,7 +20,7 @@ _Amount = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
 Ending = Literal["success", "limit", "stopped", "finished", "crashed"]
 
 # One scene's set-up, such as {"position": "P3", "object": "sponge"}.
-Conditions = Annotated[dict[Name, Name], Field(max_length=20)]
+Conditions = Annotated[dict[Name, Name], Field(max_length=MAX_CONDITIONS)]
 
 
 class Measures(BaseModel):

@@ -15,6 +15,8 @@ from robot_arena.wire.api.base import (
     Reason,
     Request,
 )
+from robot_arena.wire.api.measures import Conditions, Measures
+from robot_arena.wire.api.measures import Steps as Steps
 from robot_arena.wire.api.people import Station
 from robot_arena.wire.config import Cameras
 from robot_arena.wire.platforms import DEFAULT_PLATFORM, Key, PlatformName
@@ -22,7 +24,7 @@ from robot_arena.wire.platforms import DEFAULT_PLATFORM, Key, PlatformName
 ALL_LABELS = tuple(ascii_uppercase)
 # The two episodes that a preference is between.
 LABELS = ("A", "B")
-# How often one label of a session can be run.
+# How often one label can be run. A round cannot be given up, so it has no such limit.
 MAX_ATTEMPTS = 20
 
 Label = Annotated[str, Field(pattern="^[A-Z]$")]
@@ -42,7 +44,6 @@ Progress = Annotated[
     Field(allow_inf_nan=True, json_schema_extra={"minimum": 0, "maximum": 1}),
     AfterValidator(_share),
 ]
-Steps = Annotated[int, Field(ge=0, le=10_000_000)]
 
 
 class SessionKind(StrEnum):
@@ -100,6 +101,7 @@ class NewSession(Request):
 class Side(BaseModel):
     label: Label
     url: str = Field(description="A websocket URL. A relay ticket is in its user information.")
+    policy: str | None = Field(default=None, description="Only for a manual station: what to run.")
 
 
 class Assignment(BaseModel):
@@ -108,16 +110,14 @@ class Assignment(BaseModel):
     notice: str | None = None
 
 
-class EpisodeResult(Request):
-    progress: Progress
+class EpisodeResult(Request, Measures):
+    progress: Progress | None = Field(description="Null if it was not scored. That is never a 0.")
     success: bool | None = None
-    steps: Steps | None = None
     camera: Camera | None = None
-    rate: float | None = Field(default=None, ge=0, description="The actions a second achieved.")
 
 
 class Rerun(Request):
-    attempt: int = Field(ge=1, le=1000, description="The attempt that was cut, counted from 1.")
+    attempt: int = Field(ge=1, le=10**6, description="The attempt that was cut, counted from 1.")
     reason: Reason
 
 
@@ -200,6 +200,9 @@ class Receipt(BaseModel):
         default=[],
         description="The labels whose policy failed after it saw the scene, and scores 0.",
     )
+    attempt_spent: list[str] = Field(
+        default=[], description="The labels that need a new attempt, since their server failed."
+    )
     notice: str | None = None
 
 
@@ -212,7 +215,7 @@ class Video(BaseModel):
     frame_url: str | None
 
 
-class Episode(BaseModel):
+class Episode(Measures):
     label: str
     policy: str | None = Field(description="NAME@VERSION, once a later version is released.")
     version: str | None = None
@@ -220,9 +223,7 @@ class Episode(BaseModel):
     cut_reason: str | None = Field(default=None, description="Why it was run again.")
     progress: float | None
     success: bool | None
-    steps: int | None
     camera: str | None
-    rate: float | None
     videos: list[Video]
     trajectory_url: str | None
 
@@ -263,6 +264,7 @@ class RoundPlace(BaseModel):
     experiment_id: str
     experiment: str
     number: int
+    conditions: Conditions = {}
 
 
 class SessionDetail(SessionSummary):
@@ -271,6 +273,9 @@ class SessionDetail(SessionSummary):
     cut_episodes: list[Episode] = Field(default=[], description="Attempts that were run again.")
     start_differences: list[StartDifference] = []
     corrections: list[Correction] = Field(default=[], description="Oldest first.")
+    voided_by: Literal["operator", "member"] | None = Field(
+        default=None, description="`member`: of the experiment's organization."
+    )
     correctable: bool = Field(default=False, description="Whether you may correct it now.")
 
 
