@@ -1,9 +1,9 @@
 #!/bin/sh
-# Serves SmolLM2-1.7B-Instruct on loopback for benchmarks/reports.py.
+# Serves SmolLM3-3B on loopback for benchmarks/reports.py.
 #
 #     benchmarks/reports_model.sh FOLDER [llama-server options]
 #
-# The first run installs llama.cpp and converts the model in FOLDER (10 GB; choose one outside the
+# The first run installs llama.cpp and converts the model in FOLDER (20 GB; choose one outside the
 # checkout). It needs Linux, micromamba, Python, CMake and a C++ compiler.
 set -eu
 mkdir -p "${1:?give a folder for the model}"
@@ -30,13 +30,13 @@ fi
 
 if [ ! -f model.gguf ]; then
     converter/bin/pip install -q torch==2.13.0 transformers sentencepiece
-    converter/bin/hf download HuggingFaceTB/SmolLM2-1.7B-Instruct --local-dir weights \
-        config.json model.safetensors tokenizer.json tokenizer_config.json vocab.json merges.txt
+    converter/bin/hf download HuggingFaceTB/SmolLM3-3B --local-dir weights \
+        --include '*.json' --include '*.safetensors' --include '*.jinja'
     converter/bin/python source/convert_hf_to_gguf.py weights --outtype bf16 --outfile full.gguf
     llama/bin/llama-quantize full.gguf part.gguf Q4_K_M
     mv part.gguf model.gguf
 fi
 
 # A slot for each of the two measures, so that each keeps its instructions in the prompt cache.
-exec llama/bin/llama-server --model model.gguf --alias SmolLM2-1.7B-Instruct \
+exec llama/bin/llama-server --model model.gguf --alias SmolLM3-3B \
     --host 127.0.0.1 --port 8089 --ctx-size 16384 --parallel 2 --flash-attn off "$@"

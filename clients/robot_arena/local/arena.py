@@ -1,13 +1,15 @@
 """A whole arena on this machine, with each service in a process of its own."""
 
+import gc
+import importlib
 import ipaddress
 import os
 import shutil
 import signal
-import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,17 +19,32 @@ from robot_arena.core.settings import Settings, SettingsError, load_settings
 from robot_arena.local.database import prepare
 from robot_arena.local.errors import StartError
 from robot_arena.local.home import DEMO_FOLDER, Connection, published, sole_use
-from robot_arena.local.ports import Ports, choose_ports
-from robot_arena.local.services import Service
-from robot_arena.local.supervisor import Child, kept_running, stop_all
+from robot_arena.local.ports import Ports, answers, choose_ports
+from robot_arena.local.services import Service, run_service
+from robot_arena.local.supervisor import Child, stop_all
 
 LAB_NETWORKS = "127.0.0.0/8,::1/128,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7"
+
+# Loaded once, before the services are forked. None may import prometheus_client, which the broker
+# has to set up first.
+_SHARED_MODULES = (
+    "celery.apps.worker",
+    "celery.concurrency.solo",
+    "celery.worker.consumer",
+    "robot_arena.core.events.outbox",
+    "robot_arena.core.events.queue",
+    "robot_arena.core.runtime",
+    "robot_arena.wire.api.experiments",
+)
+# An experiment's first round needs none of these.
+_LATER = (Service.INGEST, Service.REPORTS, Service.LEDGER)
 
 
 class LocalArena(NamedTuple):
     url: str
-    token: str  # an operator's
-    home: Path
+    settings: Settings
+    # To be passed to `supervise`, which starts the rest and restarts any that dies.
+    children: list[Child]
 
 
 @contextmanager
@@ -35,12 +52,13 @@ def running(
     note: Callable[[str], None],
     *,
     port: int | None = None,
-    any_port: bool = False,
     demo: bool = False,
+    on_demand: bool = False,
 ) -> Iterator[LocalArena]:
-    """Starts every service, restarts any that dies, and stops them all on leaving.
+    """Starts the services, and stops them all on leaving.
 
-    `note` tells the person what happens. With `any_port`, a taken port gives way to a free one.
+    `note` tells the person what happens. An arena started `on_demand` takes any free port, and
+    answers before all of its workers are up.
     """
     settings = _with_local_defaults(port, demo)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
@@ -49,26 +67,33 @@ def running(
         (home / "logs").mkdir(exist_ok=True)
         # Old messages hold nothing that the outbox does not.
         shutil.rmtree(home / "queue", ignore_errors=True)
-        ports = choose_ports(settings, any_port=any_port)
+        ports = choose_ports(settings, any_port=on_demand)
         url = str(httpx.URL(scheme="http", host=host, port=ports.broker))
-        arena = LocalArena(url, prepare(settings, demo, note), home)
-        connection = Connection(
-            url, arena.token, ports.metrics, reaches_only_this_machine(settings)
-        )
+        token = prepare(settings, demo, note)
+        pid = os.getpid() if on_demand else None
+        connection = Connection(url, token, ports.metrics, pid, reaches_only_this_machine(settings))
         stack.enter_context(published(home, connection))
+        for name in _SHARED_MODULES:
+            importlib.import_module(name)
+        # Or each child's collector would write to the shared pages, and so copy them.
+        gc.freeze()
 
-        children = [_service(name, home, ports) for name in Service]
+        children = [_service(name, settings, ports) for name in Service]
         stack.callback(stop_all, children)
         broker, *others = children
-        # The broker comes last, so that its /readyz speaks for them all.
-        metrics_host = settings.metrics_host or "127.0.0.1"
-        _start(others, [(metrics_host, ports.metrics[child.name]) for child in others])
+        if on_demand:
+            for child in others:
+                if child.name not in _LATER:
+                    child.start()
+        else:
+            # The broker comes last, so that its /readyz speaks for them all.
+            metrics_host = settings.metrics_host or "127.0.0.1"
+            _start(others, [(metrics_host, ports.metrics[child.name]) for child in others])
         _start([broker], [(host, ports.broker)])
         if demo:
-            children.append(_demo(arena))
-            children[-1].start()
-        stack.enter_context(kept_running(children, note))
-        yield arena
+            play = partial(_run_demo, url, token, home / "simulation")
+            children.append(Child("the demo", play, home / "logs" / "demo.log"))
+        yield LocalArena(url, settings, children)
 
 
 def _with_local_defaults(port: int | None, demo: bool) -> Settings:
@@ -103,43 +128,37 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _service(name: Service, home: Path, ports: Ports) -> Child:
-    # Metrics stay on loopback even when the arena is open to the lab.
-    environment = {"ARENA_METRICS_HOST": "127.0.0.1", **os.environ}
-    environment["ARENA_PORT"] = str(ports.broker)
-    environment["ARENA_RELAY_PORT"] = str(ports.relay)
-    environment["ARENA_METRICS_PORT"] = str(ports.metrics[name])
+def _service(name: Service, settings: Settings, ports: Ports) -> Child:
+    own = {
+        "port": ports.broker,
+        "relay_port": ports.relay,
+        "metrics_port": ports.metrics[name],
+        # Metrics stay on loopback even when the arena is open to the lab.
+        "metrics_host": settings.metrics_host or "127.0.0.1",
+    }
     return Child(
         name,
-        ["-m", "robot_arena.cli", "serve", name, "--supervised"],
-        environment,
-        home / "logs" / f"{name}.log",
+        partial(run_service, name, settings.model_copy(update=own)),
+        settings.home / "logs" / f"{name}.log",
         # On SIGTERM these two would wait for their clients.
         signal.SIGINT if name in (Service.RELAY, Service.BROKER) else signal.SIGTERM,
     )
 
 
-def _demo(arena: LocalArena) -> Child:
-    environment = {**os.environ, "ARENA_URL": arena.url, "ARENA_TOKEN": arena.token}
-    log = arena.home / "logs" / "demo.log"
-    return Child("the demo", ["-m", "robot_arena.local.demo_process"], environment, log)
+def _run_demo(url: str, token: str, folder: Path) -> None:
+    from robot_arena.demo import run
+
+    folder.mkdir(exist_ok=True)
+    run(url, token, folder)
 
 
 def _start(children: Sequence[Child], addresses: Sequence[tuple[str, int]]) -> None:
     for child in children:
         child.start()
     for child, address in zip(children, addresses, strict=True):
-        while not _answers(address):
+        while not answers(*address):
             if child.died:
                 raise StartError(
                     f"{child.name} did not start: {child.last_log_line()} ({child.log})"
                 )
-            time.sleep(0.05)
-
-
-def _answers(address: tuple[str, int]) -> bool:
-    try:
-        socket.create_connection(address, timeout=1).close()
-    except OSError:
-        return False
-    return True
+            time.sleep(0.02)

@@ -9,8 +9,10 @@ from sqlalchemy.exc import DBAPIError
 from robot_arena.broker.people.accounts import LOCAL, is_usable, set_operator_token
 from robot_arena.core.database import schema
 from robot_arena.core.database.tables.facts import SIMULATED, Fact
+from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.tables.people import Account
 from robot_arena.core.database.transactions import Database, Transaction
+from robot_arena.core.events.outbox import WAITING
 from robot_arena.core.secrets import new_secret
 from robot_arena.core.settings import Settings
 from robot_arena.local.errors import StartError
@@ -60,17 +62,42 @@ def adopt_operator_token(
     return None
 
 
+def working_command_token(settings: Settings) -> str | None:
+    """None unless `prepare` would have nothing to do for a command."""
+    try:
+        token = (settings.home / "command-token").read_text().strip()
+        with _opened(settings) as database, database.read() as db:
+            current = schema.stored_revision(db) == schema.latest_revision()
+            return token if current and is_usable(db, token) else None
+    except (FileNotFoundError, DBAPIError):
+        return None
+
+
+def is_settled(settings: Settings) -> bool:
+    """Whether every result and video is up to date."""
+    waiting = select(OutboxRow.id).where(WAITING, OutboxRow.consumer.in_(("ranking", "ingest")))
+    with _opened(settings) as database, database.read() as db:
+        return db.scalar(waiting.limit(1)) is None
+
+
 @contextmanager
-def _migrated(settings: Settings) -> Iterator[Transaction]:
+def _opened(settings: Settings) -> Iterator[Database]:
     # The dispatcher rings for any event that is stored here.
     database = Database(settings, ring=lambda _: None)
     try:
-        schema.migrate(database)
-        with database.write() as db:
-            yield db
+        yield database
+    finally:
+        database.engine.dispose()
+
+
+@contextmanager
+def _migrated(settings: Settings) -> Iterator[Transaction]:
+    try:
+        with _opened(settings) as database:
+            schema.migrate(database)
+            with database.write() as db:
+                yield db
     except schema.SchemaError as error:
         raise StartError(str(error)) from None
     except DBAPIError as error:
         raise StartError(f"the database failed: {str(error.orig).splitlines()[0]}") from None
-    finally:
-        database.engine.dispose()

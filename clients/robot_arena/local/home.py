@@ -5,11 +5,15 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from robot_arena.local.errors import StartError
 
 DEMO_FOLDER = "demo"
+# Held by the arena that runs in the folder.
+UP_LOCK = "up.lock"
+# Shared by the commands that use it.
+USERS_LOCK = "users.lock"
 _CONNECTION = "connection.json"
 
 
@@ -17,6 +21,8 @@ class Connection(NamedTuple):
     url: str
     token: str
     metrics_ports: dict[str, int]
+    # The supervisor of an arena that runs only while commands use it.
+    on_demand_pid: int | None = None
     loopback_only: bool = False
 
 
@@ -47,12 +53,19 @@ def published(home: Path, connection: Connection) -> Iterator[None]:
 @contextmanager
 def sole_use(home: Path) -> Iterator[None]:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (home / "up.lock").open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StartError(f"an arena is already running in {home}; stop it first") from None
+    with (home / UP_LOCK).open("w") as file:
+        if not lock_alone(file):
+            raise StartError(f"an arena is already running in {home}; stop it first")
         yield
+
+
+def lock_alone(file: IO[str]) -> bool:
+    """Takes the file's lock, unless another process holds it."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def write_secret(path: Path, text: str) -> None:

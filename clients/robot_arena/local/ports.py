@@ -2,11 +2,13 @@
 
 import socket
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from robot_arena.core.settings import Settings
 from robot_arena.local.errors import StartError
 from robot_arena.local.services import Service
+
+if TYPE_CHECKING:
+    from robot_arena.core.settings import Settings
 
 
 class Ports(NamedTuple):
@@ -15,7 +17,7 @@ class Ports(NamedTuple):
     metrics: dict[str, int]
 
 
-def choose_ports(settings: Settings, *, any_port: bool) -> Ports:
+def choose_ports(settings: "Settings", *, any_port: bool) -> Ports:
     """Returns the ports after the broker's where they are free, so they are the same each time."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     given = settings.model_fields_set
@@ -40,3 +42,11 @@ def choose_ports(settings: Settings, *, any_port: bool) -> Ports:
         return Ports(
             broker, relay, {name: take(first and first + n) for n, name in enumerate(Service)}
         )
+
+
+def answers(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return False
+    return True

@@ -1,107 +1,98 @@
-"""Keeping a set of processes running, and stopping them together."""
+"""Keeping a set of processes running, and stopping them together.
+
+They are forked, so that they share the libraries that the supervisor has loaded. The supervisor
+must therefore run no thread and hold no connection.
+"""
 
 import contextlib
+import multiprocessing
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 LOG_BYTES = 50 * 2**20
 RESTART_SECONDS = 2
 GRACE_SECONDS = 5
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 @dataclass
 class Child:
     name: str
-    # For the Python interpreter.
-    arguments: Sequence[str]
-    environment: Mapping[str, str]
+    run: Callable[[], None]
     log: Path
     stop_signal: signal.Signals = signal.SIGTERM
-    _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
+    _process: BaseProcess | None = field(default=None, init=False)
     _started: float = field(default=0.0, init=False)
 
     def start(self) -> None:
+        process = multiprocessing.get_context("fork").Process(target=self._main, name=self.name)
+        process.start()
+        self._process, self._started = process, time.monotonic()
+        self.log.with_suffix(".pid").write_text(f"{process.pid}\n")
+
+    def _main(self) -> None:
+        # Ctrl-C then reaches only the supervisor, which stops things in order.
+        os.setsid()
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
         with self.log.open("ab") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", *self.arguments],
-                env=self.environment,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                # Ctrl-C then reaches only the supervisor, which stops things in order.
-                start_new_session=True,
-            )
-        self._started = time.monotonic()
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+        threading.Thread(target=_end_with_supervisor, name="supervisor", daemon=True).start()
+        self.run()
 
     @property
     def died(self) -> bool:
-        return self._process is None or self._process.poll() is not None
+        return self._process is not None and not self._process.is_alive()
 
     def last_log_line(self) -> str:
         return "".join(self.log.read_text(errors="replace").splitlines()[-1:])
 
     def keep_running(self, note: Callable[[str], None]) -> None:
-        """Starts it again if it died, and keeps its log within LOG_BYTES."""
+        """Starts it if it is not running, and keeps its log within LOG_BYTES."""
         if self.died and time.monotonic() > self._started + RESTART_SECONDS:
             note(f"{self.name} stopped and is starting again; see {self.log}")
             self.reap(0)
+        if self._process is None:
             self.start()
-        with contextlib.suppress(FileNotFoundError):
-            if self.log.stat().st_size > LOG_BYTES:
-                shutil.copyfile(self.log, self.log.with_suffix(".old.log"))
-                os.truncate(self.log, 0)
+        if self.log.stat().st_size > LOG_BYTES:
+            shutil.copyfile(self.log, self.log.with_suffix(".old.log"))
+            os.truncate(self.log, 0)
 
     def ask_to_stop(self) -> None:
-        if self._process:
-            self._process.send_signal(self.stop_signal)
+        if self._process and self._process.pid and self._process.is_alive():
+            os.kill(self._process.pid, self.stop_signal)
 
     def reap(self, seconds: float) -> None:
         """Wait, then kill what is left of its process group. The outbox redoes any cut-off work."""
-        if not self._process:
+        if not (self._process and self._process.pid):
             return
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(max(seconds, 0))
+        self._process.join(max(seconds, 0))
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.communicate()
+        self._process.kill()
+        self._process.join()
         self._process = None
+        self.log.with_suffix(".pid").unlink(missing_ok=True)
 
 
-@contextlib.contextmanager
-def kept_running(children: Sequence[Child], note: Callable[[str], None]) -> Iterator[None]:
-    leaving = threading.Event()
-
-    def watch() -> None:
-        while not leaving.wait(0.2):
-            for child in children:
-                # A full disk must not end the watch.
-                with contextlib.suppress(OSError):
-                    child.keep_running(note)
-
-    (watcher := threading.Thread(target=watch, name="supervisor")).start()
-    try:
-        yield
-    finally:
-        leaving.set()
-        watcher.join()
-
-
-def end_with_supervisor() -> None:
-    """Called in a child, whose standard input closes even if the supervisor is killed."""
-
-    def watch() -> None:
-        os.read(0, 1)
-        os.killpg(0, signal.SIGKILL)
-
-    threading.Thread(target=watch, name="supervisor", daemon=True).start()
+def supervise(
+    children: Sequence[Child], note: Callable[[str], None], until: Callable[[], bool]
+) -> None:
+    while not until():
+        for child in children:
+            # A full disk must not end the watch.
+            with contextlib.suppress(OSError):
+                child.keep_running(note)
+        time.sleep(0.2)
 
 
 def stop_all(children: Sequence[Child]) -> None:
@@ -110,3 +101,22 @@ def stop_all(children: Sequence[Child]) -> None:
     deadline = time.monotonic() + GRACE_SECONDS
     for child in children:
         child.reap(deadline - time.monotonic())
+
+
+def interrupt_on_stop_signals() -> None:
+    """The first raises KeyboardInterrupt. A second must not cut the orderly stop short."""
+
+    def interrupt(*_: object) -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, interrupt)
+
+
+def _end_with_supervisor() -> None:
+    supervisor = multiprocessing.parent_process()
+    assert supervisor
+    supervisor.join()
+    os.killpg(0, signal.SIGKILL)

@@ -16,14 +16,23 @@ def segment(text: str) -> str:
 
 
 class ArenaClient:
-    def __init__(self, url: str, secret: str | None, *, timeout: float = 60) -> None:
+    def __init__(
+        self,
+        url: str,
+        secret: str | None,
+        *,
+        timeout: float = 60,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        """With a `transport`, requests to `url` go through it and not to the network."""
         self.url = url.rstrip("/")
         self.http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {secret}"} if secret else {},
             timeout=timeout,
             # A proxy from the environment cannot reach this machine's own arena.
-            mounts={"all://127.0.0.1": None, "all://localhost": None},
+            mounts={"all://127.0.0.1": None, "all://localhost": None}
+            | ({self.url: transport} if transport else {}),
         )
 
     def send(self, method: str, path: str, body: object = None, **options: Any) -> httpx.Response:

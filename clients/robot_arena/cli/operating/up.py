@@ -1,5 +1,3 @@
-import signal
-import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -8,8 +6,6 @@ import typer
 from robot_arena.cli.output import new_app, note
 
 app = new_app()
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @app.command()
@@ -21,20 +17,11 @@ def up(
 ) -> None:
     """Run every service until Ctrl-C."""
     from robot_arena.local.arena import running
+    from robot_arena.local.supervisor import interrupt_on_stop_signals, supervise
 
-    for number in _STOP_SIGNALS:
-        signal.signal(number, _interrupt_once)
+    interrupt_on_stop_signals()
     with suppress(KeyboardInterrupt), running(note, port=port, demo=demo) as arena:
+        home = arena.settings.home
         print(f"The {'simulated ' * demo}arena is at {arena.url}")
-        print(
-            f"Its data, logs and operator token are in {arena.home}. Ctrl-C stops it.", flush=True
-        )
-        while True:
-            time.sleep(1)
-
-
-def _interrupt_once(*_: object) -> None:
-    """A second signal must not cut the orderly stop short."""
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
+        print(f"Its data, logs and operator token are in {home}. Ctrl-C stops it.", flush=True)
+        supervise(arena.children, note, until=lambda: False)
