@@ -8,8 +8,9 @@ import numpy as np
 from robot_arena.importing import cells
 from robot_arena.importing.drafts import Draft, DraftEpisode, Source
 from robot_arena.importing.tally import Tally, Unusable
-from robot_arena.sheets import Grid, ReadOptions
+from robot_arena.sheets import ReadOptions
 from robot_arena.sheets.comparisons import read_rows, with_scenes
+from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.headers import listed, quoted
 from robot_arena.sheets.layouts import comparisons_grid
 from robot_arena.wire.api.imports import UUID, ImportedState
