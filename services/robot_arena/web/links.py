@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from flask import redirect, request, url_for
+from flask import g, redirect, request, url_for
 from werkzeug.wrappers import Response
 
 from robot_arena.web import api, visitor
@@ -34,7 +34,7 @@ def changed(**changes: Any) -> str:
     """This page's URL, with some parameters changed or, for None, removed."""
     values = {**request.args.to_dict(), "done": None, **changes}
     query = urlencode({name: value for name, value in values.items() if value not in (None, "")})
-    return quote(request.path) + (f"?{query}" if query else "")
+    return str(g.get("page_path") or quote(request.path)) + (f"?{query}" if query else "")
 
 
 def policy(name: str) -> str:

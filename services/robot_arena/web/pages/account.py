@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from robot_arena.web import api, links, visitor
 from robot_arena.web.pages import openpi_form
+from robot_arena.web.pages.forms import shown_again
 from robot_arena.web.pages.policies import named_policy, policy_path
 from robot_arena.wire.api.credits import CreditEntryPage, Credits
 from robot_arena.wire.api.platforms import PlatformPage
@@ -60,9 +61,7 @@ def submit() -> ResponseReturnValue:
     try:
         made = api.send(Policy, "POST", "/policies", body)
     except api.Refused as refusal:
-        if not refusal.about_input:
-            raise
-        return submission(refusal), refusal.status
+        return shown_again(refusal, "account.submission")
     return links.see_other(url_for(".policy", name=made.name, done="submitted"))
 
 
@@ -130,9 +129,7 @@ def _save(
     try:
         saved = api.send(Policy, method, policy_path(name) + ending, body)
     except api.Refused as refusal:
-        if not refusal.about_input:
-            raise
-        return policy(name, refusal), refusal.status
+        return shown_again(refusal, "account.policy", name=name)
     return links.see_other(url_for(".policy", name=saved.name, done=done))
 
 

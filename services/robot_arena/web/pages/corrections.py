@@ -6,7 +6,7 @@ from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from robot_arena.web import api, links, visitor
-from robot_arena.web.pages import sessions
+from robot_arena.web.pages.forms import shown_again
 from robot_arena.wire.api.sessions import ALL_LABELS, Correction, CorrectionPage
 from robot_arena.wire.client import segment
 
@@ -20,9 +20,7 @@ def correct(session_id: str) -> ResponseReturnValue:
         path = f"/sessions/{segment(session_id)}/corrections"
         made = api.send(Correction, "POST", path, _correction())
     except api.Refused as refusal:
-        if not refusal.about_input:
-            raise
-        return sessions.session(session_id, refusal), refusal.status
+        return shown_again(refusal, "sessions.session", session_id=session_id)
     return links.see_other(links.session(session_id, done=f"correction-{made.state}"))
 
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from flask import Blueprint, render_template, request, url_for
-from werkzeug.wrappers import Response as Reply
+from flask.typing import ResponseReturnValue
 
 from robot_arena.web import api, links
+from robot_arena.web.pages.forms import shown_again
 from robot_arena.web.pages.sessions import video_to_show
 from robot_arena.wire.api.experiments import Experiment, ExperimentPage, RoundPage
 from robot_arena.wire.api.reports import ExperimentBehaviours
@@ -44,31 +45,27 @@ def experiment(experiment_id: str, problem: api.Refused | None = None) -> str:
 
 
 @blueprint.post("/experiments/<experiment_id>/stop")
-def stop(experiment_id: str) -> Reply | tuple[str, int]:
+def stop(experiment_id: str) -> ResponseReturnValue:
     return _act(experiment_id, "POST", "stop", {"reason": request.form.get("reason") or None})
 
 
 @blueprint.post("/experiments/<experiment_id>/publication")
-def publish(experiment_id: str) -> Reply | tuple[str, int]:
+def publish(experiment_id: str) -> ResponseReturnValue:
     body = {"published": request.form.get("published") == "yes"}
     return _act(experiment_id, "PUT", "publication", body)
 
 
 @blueprint.post("/experiments/<experiment_id>/rounds/<int:number>/void")
-def void(experiment_id: str, number: int) -> Reply | tuple[str, int]:
+def void(experiment_id: str, number: int) -> ResponseReturnValue:
     body = {"reason": request.form.get("reason", "")}
     return _act(experiment_id, "POST", f"rounds/{number}/void", body)
 
 
-def _act(
-    experiment_id: str, method: str, action: str, body: dict[str, Any]
-) -> Reply | tuple[str, int]:
+def _act(experiment_id: str, method: str, action: str, body: dict[str, Any]) -> ResponseReturnValue:
     try:
         api.send(Experiment, method, f"{_path(experiment_id)}/{action}", body)
     except api.Refused as refusal:
-        if not refusal.about_input:
-            raise
-        return experiment(experiment_id, refusal), refusal.status
+        return shown_again(refusal, "experiments.experiment", experiment_id=experiment_id)
     return links.see_other(url_for(".experiment", experiment_id=experiment_id))
 
 

@@ -6,6 +6,7 @@ from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from robot_arena.web import api, links, visitor
+from robot_arena.web.pages.forms import shown_again
 from robot_arena.wire.api.boards import FindingPage
 from robot_arena.wire.api.integrity import (
     FileStates,
@@ -55,9 +56,7 @@ def create_account() -> ResponseReturnValue:
     try:
         made = api.send(Credentials, "POST", "/accounts", body)
     except api.Refused as refusal:
-        if not refusal.about_input:
-            raise
-        return accounts(refusal), refusal.status
+        return shown_again(refusal, "operator.accounts")
     # In this reply and not after a redirect, so that the secrets are stored nowhere.
     return render_template("operator/credentials.html", made=made), 201
 

@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from itsdangerous import BadData, URLSafeSerializer
 
 from robot_arena.web import api, links, visitor
+from robot_arena.web.pages.forms import shown_again
 from robot_arena.wire.api.integrity import HoldOutcome, Preview, VoidOutcome, VoidPage
 from robot_arena.wire.api.people import OrganizationPage
 from robot_arena.wire.api.sessions import SessionDetail, SessionStatus
@@ -45,9 +46,9 @@ def start() -> ResponseReturnValue:
     try:
         return _start(kind, _scope(request.form) if kind == "void" else request.form["target"])
     except api.Refused as refusal:
-        if kind != "void" or not refusal.about_input:
+        if kind != "void":
             raise
-        return voids(refusal), refusal.status
+        return shown_again(refusal, "review.voids")
 
 
 @blueprint.get("/dry-runs/<signed>")
@@ -72,9 +73,7 @@ def confirm(signed: str) -> ResponseReturnValue:
     try:
         done = _apply(plan)
     except api.Refused as refusal:
-        if not refusal.about_input:
-            raise
-        return preview(signed, refusal), refusal.status
+        return shown_again(refusal, "review.preview", signed=signed)
     page = "operator.holds" if plan.kind in _DECISIONS else ".voids"
     return links.see_other(url_for(page, done=done))
 
