@@ -24,12 +24,12 @@ def file_path(api, person):
 @pytest.mark.parametrize(
     ("body", "status", "words"),
     [
-        ("{}", 422, "instruction: Field required"),
-        ('{"instruction": "  "}', 422, "instruction: String should have at least 1"),
+        ("{}", 422, "instruction: is required"),
+        ('{"instruction": "  "}', 422, "instruction: must not be empty"),
         ('{"instruction": "%s"}' % ("x" * 2001), 422, "at most 2000"),
         ('{"instruction": "a\\u0000"}', 422, "instruction: must not contain a NUL"),
         ('{"instruction": "\\ud800"}', 400, "not JSON"),
-        ('{"instruction": "x", "platfrom": "y"}', 422, "platfrom: Extra inputs"),
+        ('{"instruction": "x", "platfrom": "y"}', 422, "platfrom: is not a known key"),
         ('{"instruction": "x", "station": {"external_cameras": 3}}', 422, "external_cameras"),
         ("[]", 422, ""),
         ("{", 400, "not JSON"),

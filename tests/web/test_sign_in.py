@@ -67,9 +67,9 @@ def test_wrong_tokens_close_the_form_to_their_address_alone(open_site):
 def test_the_apis_limits_apply_to_each_visitor_apart(open_site):
     site = open_site(requests_per_minute=3)
     hasty = site.visitor()
-    hasty.open("/")
-    assert "then reload" in hasty.open("/", 429).text
-    site.visitor(address="192.0.2.2").open("/")
+    hasty.open("/leaderboard")
+    assert "then reload" in hasty.open("/leaderboard", 429).text
+    site.visitor(address="192.0.2.2").open("/leaderboard")
 
 
 def test_an_access_code_is_told_from_a_token(site):

@@ -1,6 +1,7 @@
 """How commands print data and report errors."""
 
 import csv
+import errno
 import json
 import re
 import sys
@@ -37,9 +38,19 @@ FormatOption = Annotated[
 
 
 def first_problem(error: "ValidationError") -> str:
+    """What is wrong with the first option that a model refused."""
+    from robot_arena.wire.problems import plain  # pydantic is too slow to load for --help
+
     problem = error.errors()[0]
-    field = "".join(f"{name}: " for name in problem["loc"][-1:])
-    return field + problem["msg"].removeprefix("Value error, ")
+    return "".join(f"{name}: " for name in problem["loc"][-1:]) + plain(problem["msg"])
+
+
+def cause_of(error: Exception) -> str:
+    """An error's message. The system's errors lose their number, and lead with their file."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return cause + ("; free some space and try again" if error.errno == errno.ENOSPC else "")
 
 
 def new_app(description: str | None = None) -> typer.Typer:

@@ -12,6 +12,8 @@ from robot_arena.web.form_errors import in_form_words
 from robot_arena.wire.api.base import MAX_PAGE, ErrorReply, Page
 
 PREFIX = "/api/v1"
+# By these the API tells a visitor on this machine from one who came through a proxy or a tunnel.
+_WHENCE = ("Host", "Origin", "X-Forwarded-For", "Forwarded")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -37,13 +39,15 @@ def call(
     headers: Mapping[str, str] | None = None,
 ) -> Response:
     """The API's reply, unread so that it can be streamed. Blank parameters are left out."""
-    token = g.get("token")
+    sent = {name: request.headers[name] for name in _WHENCE if name in request.headers}
+    if token := g.get("token"):
+        sent["Authorization"] = f"Bearer {token}"
     environ = create_environ(
         PREFIX + path,
         method=method,
         query_string={k: v for k, v in (query or {}).items() if v not in (None, "")},
         json=body,
-        headers={**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})},
+        headers={**(headers or {}), **sent},
         environ_base={"REMOTE_ADDR": request.remote_addr or ""},
     )
     reply = Response.from_app(current_app.extensions["api"], environ)

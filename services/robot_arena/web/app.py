@@ -60,6 +60,8 @@ def _check_access() -> None:
     if request.method == "POST" and request.endpoint:
         if request.blueprint != "sign_in":
             visitor.require_account()
+        if request.endpoint == "sign_in.sign_out" and not visitor.account():
+            return  # signed out already, in another tab
         visitor.check_form()
 
 
@@ -86,6 +88,8 @@ def _error_page(refusal: Refused) -> Reply:
     reply = make_response(render_template("error.html", status=status, cause=refusal), status)
     if refusal.retry_after:
         reply.headers["Retry-After"] = refusal.retry_after
+    if "retry_at" in g:
+        reply.headers["Refresh"] = f"1; url={g.retry_at}"
     return reply
 
 

@@ -28,13 +28,7 @@ LABELS = {
     "void.until": "Before",
 }
 
-_PYDANTIC = {
-    r"String should have at least 1 character|Field required": "must be filled in",
-    r"String should match pattern .*": "holds a space or another character that is not allowed",
-    r"Input should be a valid integer.*": "must be a whole number",
-    r"Input should be a valid boolean.*": "must be true or false",
-    r"\w+ should (.*?)(?: after validation.*)?": r"must \1",
-}
+_BLANK = ("is required", "must not be empty")
 _NEXT_FIELD = re.compile(r"; (?=[^\s:]+: )")
 _FIELD_AND_CAUSE = re.compile(r"([^\s:]+): (.*)", re.DOTALL)
 
@@ -53,10 +47,7 @@ def _reworded(part: str) -> str:
     if not (match := _FIELD_AND_CAUSE.fullmatch(part)):
         return part
     label, cause = _label(match[1]), match[2]
-    for pattern, plain in _PYDANTIC.items():
-        if known := re.fullmatch(pattern, cause):
-            cause = known.expand(plain)
-            break
+    cause = "must be filled in" if cause in _BLANK else cause
     return f"{label}: {cause}" if label else cause
 
 

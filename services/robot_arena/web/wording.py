@@ -1,5 +1,6 @@
 """Numbers, times and the API's codes, as the pages say them."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from markupsafe import Markup
 
 from robot_arena.wire.api.boards import Standing
+
+_BREAK = re.compile(r"(?<=[_/])|(?<=[^\d\s,.])(?=\d{4})")
 
 NONE = "\N{EN DASH}"
 
@@ -43,7 +46,7 @@ UNCOUNTED = {
     "incomplete": "An episode or the verdict is missing.",
     "held": "It is waiting for an operator's review.",
     "rejected": "An operator reviewed and rejected it.",
-    "voided": "An operator voided it.",
+    "voided": "It was voided.",
     "scored": "It is a round of an experiment, and counts only there.",
     "trial": "It was a new policy's supervised trial, which is never ranked.",
 }
@@ -53,6 +56,11 @@ DONE = {
     "submitted": "Submitted. The format check starts now, and this page follows it.",
     "changed": "Saved.",
     "approve": "Approved. It is in the pool whenever its server passes the checks.",
+    "still-hidden": "Done, but it stays out of the pool while it is hidden.",
+    "weights-unconfirmed": "Done, but it stays out of the pool until its owner says, on its page, "
+    "whether its new address serves the same weights.",
+    "weights-changed": "Done, but its weights have changed. It stays out of the pool until they "
+    "are put back or released as a version.",
     "pause": "Paused. No new session will draw it.",
     "resume": "Resumed.",
     "retire": "Retired. Its results stay on the board.",
@@ -144,9 +152,9 @@ def words(code: str) -> str:
     return code.replace("-", " ").replace("_", " ").capitalize()
 
 
-def breakable(name: str) -> Markup:
-    """The name as escaped HTML, which may wrap after each underscore."""
-    return Markup("_<wbr>").join(name.split("_"))
+def breakable(text: str) -> Markup:
+    """The text as escaped HTML, in which a long name wraps between its parts, not in a number."""
+    return Markup("<wbr>").join(_BREAK.split(text))
 
 
 _FILTERS: list[Callable[..., Any]] = [

@@ -1,9 +1,26 @@
-"""Validation errors as short messages that name the key at fault."""
+"""Errors as short, plain messages that name the key at fault."""
 
 import difflib
+import re
 from collections.abc import Collection
 
 from pydantic import ValidationError
+
+# By pydantic's message, since the API's framework passes on nothing else. The first match wins.
+_PLAIN = {
+    r"Value error, (.*)": r"\1",
+    r"Field required": "is required",
+    r"String should have at least 1 character": "must not be empty",
+    r"String should match pattern .*": "holds a space or another character that is not allowed",
+    r"Extra inputs are not permitted": "is not a known key",
+    r"Input should be a valid integer.*": "must be a whole number",
+    r"Input should be a valid number.*": "must be a number",
+    r"Input should be a valid boolean.*": "must be true or false",
+    r"Input should be a valid string.*": "must be text",
+    r"Input should be a valid (?:list|tuple|set|array).*": "must be a list",
+    r"Input should be (?:a valid dictionary|an object).*": "must be a map of keys and values",
+    r"\w+ should (.*?)(?: after validation.*)?": r"must \1",
+}
 
 
 def look_alike(key: str, known: Collection[str]) -> str | None:
@@ -18,9 +35,16 @@ def unknown_key(key: str, known: Collection[str]) -> str:
     return f"unknown key {key[:80]!r}; {advice}"
 
 
+def plain(message: str) -> str:
+    """One of pydantic's messages, reworded to follow the name of its key."""
+    for pattern, words in _PLAIN.items():
+        if known := re.fullmatch(pattern, message, re.DOTALL):
+            return known.expand(words)
+    return message
+
+
 def first_problem(error: ValidationError) -> str:
     """`key.subkey: what is wrong`. It never quotes a value."""
     problem = error.errors()[0]
     place = ".".join(str(part)[:80] for part in problem["loc"] if part != "[key]")
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{place}: {message}" if place else message
+    return f"{place}: {plain(problem['msg'])}" if place else plain(problem["msg"])

@@ -207,7 +207,18 @@ def approve(name: str, reason: Reason = None, output: FormatOption = Format.TABL
         policy = client.get(_path(name))
     _show_policy(policy, output)
     if not policy["in_pool"]:
-        note("Approved, but it joins the pool only when its server has passed the format check.")
+        note(f"Approved, but it joins the pool only when {_awaited(policy)}.")
+
+
+def _awaited(policy: dict[str, Any]) -> str:
+    """What keeps an approved policy out of the pool."""
+    if policy["hidden"]:
+        return "it is shown again, by `arena policy unhide`"
+    if policy["server"]["weights"] == "unconfirmed":
+        return "`arena policy update` says --same-weights or --new-weights for its new address"
+    if policy["server"]["weights"] == "changed":
+        return "its weights are put back, or the new ones are released by `arena policy release`"
+    return "its server has passed the format check"
 
 
 def _add_action(action: str, summary: str) -> None:

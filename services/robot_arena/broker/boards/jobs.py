@@ -11,6 +11,7 @@ from typing import Any
 import flask
 from sqlalchemy import Select, delete, func, select
 
+from robot_arena.broker.boards.versions import movements_without, unlisted
 from robot_arena.broker.http.access import viewer
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.core.boards import KEEP_RESULTS, question_key, result_of, waiting_requests
@@ -65,13 +66,16 @@ def dry_run_result(db: Transaction, request_id: int) -> DryRunResult:
     if not request or "stop" not in request.question or request.created_at < now() - KEEP_RESULTS:
         raise Refusal(404, f"there is no dry run {request_id}, or it is no longer kept")
     result = _checked_result(db, request)
-    return DryRunResult(
+    dry_run = DryRunResult(
         id=request_id,
         state="done" if result else "pending",
         start_counting=len(request.question["start"]),
         stop_counting=len(request.question["stop"]),
         boards=result.boards if result else [],
     )
+    for board in dry_run.boards:
+        board.policies = movements_without(unlisted(db, board.platform).all, board.policies)
+    return dry_run
 
 
 def _ask(

@@ -56,7 +56,7 @@ def official_leaderboard(db: Transaction, platform: str) -> api.OfficialLeaderbo
     key = question_key(api.BoardQuery.model_validate(question))
     stored = select(Board.standings).filter_by(question=key, snapshot_id=snapshot.id)
     board = api.Leaderboard(platform=platform, **db.execute(stored).scalar_one())
-    left_out = set().union(*unlisted(db, platform))
+    left_out = unlisted(db, platform).all
     board.policies = [line for line in board.policies if line.policy not in left_out]
     lines = [
         api.OfficialStanding(

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from robot_arena.broker.boards import queries
 from robot_arena.broker.boards.history import anchored
-from robot_arena.broker.boards.versions import history_without, unlisted
+from robot_arena.broker.boards.versions import history_without, transparency_without, unlisted
 from robot_arena.broker.http.access import Access
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.routing import api_blueprint, paged, route
@@ -87,9 +87,9 @@ def get_history(query: HistoryQuery) -> History:
 def get_transparency(query: PlatformQuery) -> Transparency:
     """Each organization's share and completion rate, and the board without it"""
     with runtime().database.read() as db:
-        return Transparency(
-            **queries.reviewed(db, runtime().settings, query.platform, tables.Review.transparency)
-        )
+        part = tables.Review.transparency
+        report = Transparency(**queries.reviewed(db, runtime().settings, query.platform, part))
+        return transparency_without(unlisted(db, query.platform).all, report)
 
 
 @route(blueprint, "GET", "/findings", Access.OPERATOR)

@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Collection, Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import or_, select
 
 from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.wire.api.boards import History
+from robot_arena.wire.api.boards import History, Movement, Transparency
 
 # The chance at which a fit counts one policy as clearly ahead, for a range of ranks.
 _CLEARLY = 0.975
@@ -22,6 +23,10 @@ class Unlisted(NamedTuple):
 
     hidden: set[str]
     earlier: set[str]
+
+    @property
+    def all(self) -> set[str]:
+        return self.hidden | self.earlier
 
 
 def unlisted(db: Transaction, platform: str) -> Unlisted:
@@ -71,6 +76,23 @@ def history_without(titles: Collection[str], history: History) -> History:
         for rank, line in enumerate((line for line in board.policies if line.rank), 1):
             line.rank = rank
     return history
+
+
+def movements_without(titles: Collection[str], lines: list[Movement]) -> list[Movement]:
+    """The other lines, ranked among themselves before and after."""
+    kept = [line for line in lines if line.policy not in titles]
+    for side in ("rank_before", "rank_after"):
+        ranked = sorted(filter(attrgetter(side), kept), key=attrgetter(side))
+        for rank, line in enumerate(ranked, 1):
+            setattr(line, side, rank)
+    return kept
+
+
+def transparency_without(titles: Collection[str], report: Transparency) -> Transparency:
+    report.policies = [line for line in report.policies if line.policy not in titles]
+    for each in report.organizations:
+        each.without = each.without and movements_without(titles, each.without)
+    return report
 
 
 def _reranked(details: Fields) -> Fields:

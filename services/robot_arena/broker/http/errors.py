@@ -13,6 +13,7 @@ from werkzeug.exceptions import HTTPException
 
 from robot_arena.core.objects.store import StoreUnavailable
 from robot_arena.wire.api.base import ErrorReply, Problem
+from robot_arena.wire.problems import plain
 
 log = structlog.get_logger()
 
@@ -37,7 +38,7 @@ class Refusal(Exception):
 def invalid(problems: Mapping[str, list[str]]) -> Refusal:
     """A refusal that lists pydantic's errors by field."""
     lines = [
-        ("" if field in ("", "_schema") else f"{field[:100]}: ") + why.removeprefix("Value error, ")
+        ("" if field in ("", "_schema") else f"{field[:100]}: ") + plain(why)
         for field, causes in problems.items()
         for why in causes
     ]

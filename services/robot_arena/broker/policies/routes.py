@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import joinedload, selectinload
 
 from robot_arena.broker.http.access import Access, Caller, caller, viewer
@@ -18,7 +18,7 @@ from robot_arena.core.database.tables.experiments import IN_EXPERIMENT
 from robot_arena.core.database.tables.people import Account
 from robot_arena.core.database.tables.policies import CURRENT_VERSION, Policy, PolicyVersion
 from robot_arena.core.database.tables.relay import PolicyHealth, Rollout
-from robot_arena.core.database.tables.sessions import Session
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api import policies as api
 from robot_arena.wire.api.base import PageQuery
@@ -136,9 +136,9 @@ def recheck_policy(name: str, body: api.PolicyAction) -> api.Policy:
 
 @route(blueprint, "GET", "/policies/<name:name>/reliability", Access.PUBLIC)
 def get_reliability(name: str) -> api.Reliability:
-    """Failure rate and latency over the policy's last 500 rollouts."""
+    """Failure rate and latency over a version's last 500 rollouts: NAME, or NAME@VERSION."""
     with runtime().database.read() as db:
-        recent = _rollouts(names.named_policy(db, name)).limit(RECENT_ROLLOUTS).subquery()
+        recent = _rollouts(names.named_version(db, name)).limit(RECENT_ROLLOUTS).subquery()
         sums = map(func.sum, (recent.c.inferences, recent.c.latency_seconds))
         totals = select(func.count(), func.count(recent.c.failed_at), *sums)
         rollouts, failures, inferences, seconds = db.execute(totals).one()
@@ -152,7 +152,7 @@ def get_reliability(name: str) -> api.Reliability:
 
 @route(blueprint, "GET", "/policies/<name:name>/failures", Access.SUBMITTER)
 def list_failures(name: str, query: PageQuery) -> api.FailurePage:
-    """Your policy's failures in sessions, with its tracebacks, newest first."""
+    """The failures of a version of your policy in sessions, with its tracebacks, newest first."""
 
     def failure(rollout: Rollout) -> api.Failure:
         assert rollout.failed_at
@@ -161,8 +161,8 @@ def list_failures(name: str, query: PageQuery) -> api.FailurePage:
         )
 
     with runtime().database.read() as db:
-        rollouts = _rollouts(admission.own_policy(db, caller(), name, locked=False))
-        failed = rollouts.where(Rollout.failed_at.is_not(None))
+        admission.own_policy(db, caller(), name, locked=False)
+        failed = _rollouts(names.named_version(db, name)).where(Rollout.failed_at.is_not(None))
         return api.FailurePage(**paged(db, failed, query, failure))
 
 
@@ -176,10 +176,13 @@ def _act(
         return _one_policy(db, policy)
 
 
-def _rollouts(policy: Policy) -> Select[*tuple[Any, ...]]:
+def _rollouts(version: PolicyVersion) -> Select[*tuple[Any, ...]]:
     """Its rollouts in sessions whose policies are named. Any other would break the blinding."""
-    own = select(Rollout).join(Session).where(Rollout.policy_id == policy.id)
-    return own.where(PAIR_RELEASED).order_by(Rollout.session_id.desc())
+    own = select(Rollout).join(Session).where(Rollout.policy_id == version.policy_id)
+    played = exists().where(
+        Episode.session_id == Rollout.session_id, Episode.version_id == version.id
+    )
+    return own.where(played, PAIR_RELEASED).order_by(Rollout.session_id.desc())
 
 
 def _with_health() -> Select[*tuple[Any, ...]]:

@@ -116,7 +116,11 @@ def rename(name: str) -> ResponseReturnValue:
 
 @blueprint.post("/<any(approve, pause, resume, retire, recheck, hide, unhide):action>/<path:name>")
 def act(action: str, name: str) -> ResponseReturnValue:
-    api.send(Policy, "POST", f"{policy_path(name)}/{action}", _filled("reason", "etag"))
+    acted = api.send(Policy, "POST", f"{policy_path(name)}/{action}", _filled("reason", "etag"))
+    if action in ("approve", "resume") and acted.hidden:
+        action = "still-hidden"
+    elif action in ("approve", "resume") and acted.server and acted.server.weights:
+        action = f"weights-{acted.server.weights}"
     if "from_list" in request.form:
         return links.see_other(url_for("operator.policies", done=action))
     return links.see_other(url_for(".policy", name=name, done=action))

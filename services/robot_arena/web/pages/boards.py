@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 
-from flask import Blueprint, Response, render_template
+from flask import Blueprint, Response, g, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
-from robot_arena.web import api, links
+from robot_arena.web import api, links, visitor
 from robot_arena.wire.api.boards import (
     BoardQuery,
     Filters,
@@ -15,18 +17,20 @@ from robot_arena.wire.api.boards import (
     PolicyDetail,
     Standing,
 )
+from robot_arena.wire.api.experiments import ExperimentPage
 from robot_arena.wire.spreadsheet import as_text_cell
 
 blueprint = Blueprint("boards", __name__)
 
 
+@blueprint.get("/leaderboard")
 @blueprint.get("/")
-def ranking() -> tuple[str, int]:
+def ranking() -> ResponseReturnValue:
     return _board_page("boards/ranking.html")
 
 
 @blueprint.get("/head-to-head")
-def head_to_head() -> tuple[str, int]:
+def head_to_head() -> ResponseReturnValue:
     return _board_page("boards/matrix.html", with_pairs=True)
 
 
@@ -43,8 +47,13 @@ def history() -> str:
 
 @blueprint.get("/leaderboard.<any(csv, json):kind>")
 def download(kind: str) -> Response:
+    """The board as of the first request or later, since a file cannot catch up as a page does."""
     board = api.get_if_ready(Leaderboard, "/leaderboard", **board_question())
-    if board is None:
+    # The retry names the snapshot that it waits for, or a busy arena would keep it waiting.
+    awaited = request.args.get("snapshot", type=int)
+    if board is None or (board.stale and (board.snapshot_id or 0) < (awaited or math.inf)):
+        present = api.get(Filters, "/leaderboard/filters", platform=links.platform()).snapshot_id
+        g.retry_at = links.changed(snapshot=awaited or present)
         raise api.Refused(503, "this board is still being computed", retry_after="1")
     if kind == "json":
         reply = Response(board.model_dump_json(indent=2), mimetype="application/json")
@@ -59,8 +68,16 @@ def board_question() -> dict[str, str]:
     return links.chosen(*BoardQuery.model_fields) | {"platform": links.platform()}
 
 
-def _board_page(template: str, *, with_pairs: bool = False) -> tuple[str, int]:
+def _has_only_experiments(filters: Filters) -> bool:
+    if filters.platforms or visitor.arena().simulated:
+        return False
+    return bool(api.get(ExperimentPage, "/experiments", per_page=1).items)
+
+
+def _board_page(template: str, *, with_pairs: bool = False) -> ResponseReturnValue:
     filters = api.get(Filters, "/leaderboard/filters", platform=links.platform())
+    if request.full_path == "/?" and _has_only_experiments(filters):
+        return links.see_other(url_for("experiments.index"))
     board, pairs, problem = None, None, None
     try:
         if with_pairs:
@@ -81,6 +98,7 @@ def _as_csv(board: Leaderboard) -> str:
     writer = csv.DictWriter(text := io.StringIO(), columns)
     writer.writeheader()
     for line in board.policies:
-        values = dict(line) | dict(board.details[line.policy])
+        values = dict(line) | dict(detail := board.details[line.policy])
+        values["explanation"] = detail.explanation and detail.explanation.model_dump_json()
         writer.writerow({name: as_text_cell(value) for name, value in values.items()})
     return text.getvalue()

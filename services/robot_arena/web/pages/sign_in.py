@@ -45,6 +45,9 @@ def sign_in() -> ResponseReturnValue:
 
 @blueprint.post("/sign-out")
 def sign_out() -> ResponseReturnValue:
+    # Another site's form arrives without the cookie, and must not clear it.
+    if not visitor.account():
+        return links.see_other(url_for("boards.ranking"))
     visitor.sign_out()
     reply = links.see_other(url_for("boards.ranking"))
     if request.is_secure:

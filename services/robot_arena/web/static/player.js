@@ -75,7 +75,12 @@ function connect(player, videos) {
   align();
 }
 
-for (const player of document.querySelectorAll(".player")) {
-  const videos = [...player.closest("section").querySelectorAll(".stage video")];
-  if (videos.length) connect(player, videos);
+function connectNewPlayers() {
+  for (const player of document.querySelectorAll(".player[hidden]")) {
+    const videos = [...player.closest("section").querySelectorAll(".stage video")];
+    if (videos.length) connect(player, videos);
+  }
 }
+
+connectNewPlayers();
+addEventListener("refreshed", connectNewPlayers);

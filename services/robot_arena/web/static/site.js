@@ -43,40 +43,82 @@ addEventListener("pageshow", ({ persisted }) => {
   }
 });
 
+// After a form, the browser's address may be the form's, and a reload would send it again.
+function loadAgain() {
+  history.replaceState(null, "", document.body.dataset.url);
+  location.reload();
+}
+
+// Tabs tell each other who is signed in, so that none shows an account's page after its sign-out.
+function followOtherTabs() {
+  const { account } = document.body.dataset;
+  if (account === undefined) return;
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key !== "account" || !account || newValue === account) return;
+    document.body.replaceChildren();
+    loadAgain();
+  });
+  localStorage.setItem("account", account);
+}
+
 function isInUse(region) {
   const selection = getSelection();
   return (
     region.querySelector(":focus-visible, select:focus, input:focus, [data-edited], :active") ||
+    [...region.querySelectorAll("video")].some((video) => !video.paused) ||
     (!selection.isCollapsed && selection.containsNode(region, true))
   );
 }
 
-function swap(region, fresh) {
-  for (const details of region.querySelectorAll("details[id]")) {
+// Each live element's HTML as the server sent it, before any script or visitor changed it.
+const sent = new WeakMap();
+
+// The element to show: the old one if nothing is new or it is in use, else the fresh one.
+function latest(old, fresh) {
+  if (old && (sent.get(old) === fresh.outerHTML || isInUse(old))) return old;
+  sent.set(fresh, fresh.outerHTML);
+  if (!old) return fresh;
+  for (const details of old.querySelectorAll("details[id]")) {
     fresh.querySelector(`#${CSS.escape(details.id)}`)?.toggleAttribute("open", details.open);
   }
-  const offsets = [...region.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
-  region.replaceWith(fresh);
+  const offsets = [...old.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
+  old.replaceWith(fresh);
   fresh.querySelectorAll(".scroll").forEach((box, n) => (box.scrollLeft = offsets[n] ?? 0));
+  return fresh;
+}
+
+function updateParts(region, fresh) {
+  const parts = [...fresh.children].map((part) => latest(document.getElementById(part.id), part));
+  for (const old of [...region.children]) if (!parts.includes(old) && !isInUse(old)) old.remove();
+  // Moving an element takes its focus away, so the others are placed around those in use.
+  let before = null;
+  for (const part of parts) {
+    const inPlace = part.parentNode === region && part.previousElementSibling === before;
+    if (!inPlace && !isInUse(part)) before ? before.after(part) : region.prepend(part);
+    before = part;
+  }
+  region.dataset.refresh = fresh.dataset.refresh;
 }
 
 // Keeps #live current, but never changes it under someone who is working in it.
 async function keepCurrent() {
   let region = document.getElementById("live");
-  let shown = region?.outerHTML;
-  while (Number(region?.dataset.refresh) > 0) {
+  if (!region) return;
+  const inParts = "parts" in region.dataset;
+  for (const each of inParts ? region.children : [region]) sent.set(each, each.outerHTML);
+  while (Number(region.dataset.refresh) > 0) {
     await new Promise((wake) => setTimeout(wake, 1000 * region.dataset.refresh));
-    if (document.hidden || isInUse(region)) continue;
+    if (document.hidden) continue;
     try {
-      const reply = await fetch(location.href);
-      // Signed out in another tab, or revoked.
-      if (reply.redirected) return location.replace(reply.url);
+      const reply = await fetch(document.body.dataset.url);
+      // Signed out, revoked or made private.
+      if (reply.redirected || [403, 404].includes(reply.status)) return loadAgain();
       const page = new DOMParser().parseFromString(await reply.text(), "text/html");
       const fresh = page.getElementById("live");
-      if (!fresh || fresh.outerHTML === shown || isInUse(region)) continue;
-      shown = fresh.outerHTML;
-      swap(region, fresh);
-      region = fresh;
+      if (!fresh) continue;
+      if (inParts) updateParts(region, fresh);
+      else region = latest(region, fresh);
+      dispatchEvent(new Event("refreshed"));
     } catch {
       // The arena is restarting, or the network is away. What is shown stays, with its time.
     }
@@ -85,3 +127,4 @@ async function keepCurrent() {
 
 keepCurrent();
 foldFiltersOnPhones();
+followOtherTabs();
