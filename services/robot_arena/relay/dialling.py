@@ -25,12 +25,12 @@ class _ConnectOnce(connect):
         return exc
 
 
-async def dial(url: str, authorization: str | None, networks: Networks) -> ClientConnection:
+async def dial(url: str, headers: dict[str, str], networks: Networks) -> ClientConnection:
     """An open websocket. Each redirect's address is checked; other origins get no token."""
     for _ in range(_MAX_REDIRECTS + 1):
         here = parse_uri(url)
         try:
-            return await _handshake(url, here, authorization, networks)
+            return await _handshake(url, here, headers, networks)
         except InvalidStatus as refusal:
             locations = refusal.response.headers.get_all("Location")
             if refusal.response.status_code not in _REDIRECTS or not locations:
@@ -40,12 +40,12 @@ async def dial(url: str, authorization: str | None, networks: Networks) -> Clien
         if here.secure and not there.secure:
             raise SecurityError("it redirects from wss to ws, which is not encrypted")
         if (here.secure, here.host, here.port) != (there.secure, there.host, there.port):
-            authorization = None
+            headers = {name: value for name, value in headers.items() if name != "Authorization"}
     raise SecurityError(f"it redirects more than {_MAX_REDIRECTS} times")
 
 
 async def _handshake(
-    url: str, uri: WebSocketURI, authorization: str | None, networks: Networks
+    url: str, uri: WebSocketURI, headers: dict[str, str], networks: Networks
 ) -> ClientConnection:
     tls = _tls() if uri.secure else None
     return await _ConnectOnce(
@@ -53,7 +53,7 @@ async def _handshake(
         sock=await _allowed_socket(uri, networks),
         ssl=tls,
         proxy=None,
-        additional_headers={"Authorization": authorization} if authorization else None,
+        additional_headers=headers,
         compression=None,
         max_size=MAX_FRAME_BYTES,
         max_queue=1,
@@ -72,8 +72,8 @@ async def _allowed_socket(uri: WebSocketURI, networks: Networks) -> socket.socke
     allowed = [(family, to) for family, _, _, _, to in found if is_allowed(str(to[0]), networks)]
     if not allowed:
         raise SecurityError(
-            "its address is not public; use a public one, or ask the operator to list the "
-            "network in ARENA_POLICY_NETWORKS"
+            "the arena refuses its address, which is not public; use a public one, or ask the "
+            "operator to list the network in ARENA_POLICY_NETWORKS"
         )
     *others, last = allowed[:_MAX_ADDRESSES]
     for family, address in others:

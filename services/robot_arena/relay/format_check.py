@@ -66,9 +66,11 @@ async def check_format(
         return findings
     session_id = str(uuid.uuid4())
     try:
-        latencies = await _roll_out(server.platform, connection, session_id, findings)
+        await connection.load(session_id)
+        latencies, rows = await _roll_out(server.platform, connection, session_id, findings)
         await _reset(server, connection, session_id, findings)
-        _check_latency(latencies, latency_limit, findings)
+        remark = _rate_remark(connection.config, server.platform.rate, rows, mean(latencies[1:]))
+        _check_latency(latencies, latency_limit, remark, findings)
     except PolicyFailure as failure:
         # As in a session: a server's own pings may cut it off while its model first compiles.
         if may_retry and isinstance(failure.__cause__, ConnectionClosed):
@@ -88,11 +90,13 @@ async def _connect(server: PolicyServer, findings: Findings) -> PolicyConnection
         findings.failed("configuration" if findings.steps else "handshake", failure)
         return None
     config = findings.config = connection.config
-    findings.fingerprint = connection.fingerprint
+    findings.fingerprint = connection.handshake.fingerprint
     height, width, _ = config.image_shape
     summary = f"{config.action_space}; images: {len(config.cameras)} of {height}x{width}"
-    if connection.ignored_keys:
-        summary += f"; unknown keys, ignored: {', '.join(map(ascii, connection.ignored_keys[:10]))}"
+    if config.execution != "wait":
+        summary += f"; {config.execution}"
+    if ignored := connection.handshake.ignored_keys:
+        summary += f"; unknown keys, ignored: {', '.join(map(ascii, ignored[:10]))}"
     findings.passed("handshake", "connected")
     findings.passed("configuration", summary)
     return connection
@@ -100,11 +104,15 @@ async def _connect(server: PolicyServer, findings: Findings) -> PolicyConnection
 
 async def _roll_out(
     platform: Platform, connection: PolicyConnection, session_id: str, findings: Findings
-) -> list[float]:
-    """The latency of each inference."""
-    config, latencies, chunks = connection.config, [], []
+) -> tuple[list[float], int]:
+    """The latency of each inference, and the rows of the shortest chunk."""
+    config, latencies = connection.config, []
+    chunks: list[Chunk] = []
     for seed in range(_INFERENCES):
         observation = _observation(platform, config, session_id, seed)
+        if config.execution == "rtc" and chunks:
+            last = chunks[-1].sent
+            observation |= {"unplayed": last[len(last) // 2 :], "delay": 1}
         started = time.perf_counter()
         chunks.append(await connection.infer(observation))
         latencies.append(time.perf_counter() - started)
@@ -117,7 +125,7 @@ async def _roll_out(
         findings.passed("values", "finite as float32, and within the platform's limits")
     else:
         findings.passed("values", "finite as float32; some are clipped to the limits or max_step")
-    return latencies
+    return latencies, min(len(chunk.sent) for chunk in chunks)
 
 
 def _velocity_problem(
@@ -151,11 +159,23 @@ async def _reset(
         findings.passed("reset", "not sent to plain openpi" if server.openpi_config else "answered")
 
 
-def _check_latency(latencies: list[float], limit: float, findings: Findings) -> None:
+def _rate_remark(config: PolicyConfig, rate: float, rows: int, latency: float) -> str:
+    """What the robot's rate falls to, if chunks of `rows` cannot hold it at this latency."""
+    if config.execution == "wait":
+        held = rows / ((rows - 1) / rate + max(latency, 1 / rate))
+        cause = "the robot waits for each chunk, unless its execution is overlap"
+    else:
+        # A chunk's first rows are past when it arrives, and the rest must last until the next.
+        held = rows / (2 * latency)
+        cause = f"a chunk of {rows} rows is too short to cover that"
+    return f"; {cause}: it can hold {held:.3g} Hz, not {rate:g}" if held < 0.95 * rate else ""
+
+
+def _check_latency(latencies: list[float], limit: float, remark: str, findings: Findings) -> None:
     first, warm = latencies[0], mean(latencies[1:])
     measured = f"{warm * 1000:.0f} ms an inference, after {first * 1000:.0f} ms for the first"
     if warm <= limit:
-        findings.passed("latency", measured)
+        findings.passed("latency", measured + remark)
     else:
         advice = f"the limit is {limit:g} s, so speed the model up or ask for smaller images"
         findings.failed("latency", PolicyFailure(f"{measured}; {advice}"))

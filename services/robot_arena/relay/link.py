@@ -60,6 +60,8 @@ class Link:
         self.socket, self.side = socket, side
         self._rollouts, self._in_use = rollouts, in_use
         self._config = side.checked_config
+        headers = socket.request.headers if socket.request else ()
+        self._own_station = all(name in headers for name in STATION_HEADERS)
         self._policy: PolicyConnection | None = None
         self._notice = _failure_notice(side) if side.failed else None
         self._waiting: asyncio.Timeout | None = None
@@ -97,9 +99,9 @@ class Link:
             if self._config is None:
                 return str(notice)
         assert self._config is not None
-        config, platform, request = self._config, self.side.server.platform, self.socket.request
-        pads = request is not None and all(name in request.headers for name in STATION_HEADERS)
-        if platform.official and not pads:
+        config = self._config.model_copy(update={"loads_on_demand": False})
+        platform = self.side.server.platform
+        if platform.official and not self._own_station:
             config = for_official_client(config)
         return pack(config.greeting(platform))
 
@@ -153,7 +155,9 @@ class Link:
         async def ask() -> bytes:
             policy = await self._connected()
             activity.observed = self._needs_reset = True
-            return pack({"actions": (await policy.infer(observation)).safe})
+            chunk = await policy.infer(observation)
+            # Our stations limit each row as they play it, and count those that they change.
+            return pack({"actions": chunk.sent if self._own_station else chunk.safe})
 
         started = time.perf_counter()
         reply = await self._with_one_reconnection(ask, activity)
@@ -231,8 +235,9 @@ class Link:
             self._policy = await self.side.server.connect(busy=busy)
             if self._policy.config != self._config:
                 raise _ConfigChanged("the configuration is not the one that passed the check")
-            if self.side.fingerprint not in (None, self._policy.fingerprint):
+            if self.side.fingerprint not in (None, self._policy.handshake.fingerprint):
                 raise _ConfigChanged("the fingerprint is not that of the version that was drawn")
+            await self._policy.load(self.side.alias)
         return self._policy
 
     async def _release(self) -> None:

@@ -1,9 +1,9 @@
-"""The connection to a policy server, of the official protocol or plain openpi."""
+"""The connection to a policy server: its time limits, and its failures as advice."""
 
 import asyncio
 import contextlib
 import errno
-import re
+import json
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
@@ -24,30 +24,16 @@ from websockets.protocol import State
 
 from robot_arena.relay.addresses import Networks
 from robot_arena.relay.dialling import dial
-from robot_arena.wire.codec import (
-    DIALECT_ADVICE,
-    MAX_FRAME_BYTES,
-    RESET_REPLY,
-    WireError,
-    pack,
-    unpack,
-)
-from robot_arena.wire.config import (
-    MalformedConfig,
-    PolicyConfig,
-    checked_config,
-    ignored_keys,
-    stated_fingerprint,
-)
+from robot_arena.relay.protocols.arena import ArenaProtocol
+from robot_arena.relay.protocols.openpi import OpenpiProtocol
+from robot_arena.relay.protocols.replies import MAX_ERROR_LENGTH, Handshake
+from robot_arena.wire.codec import MAX_FRAME_BYTES, WireError
+from robot_arena.wire.config import PLAYBACK_HEADER, Playback
 from robot_arena.wire.openpi import OpenpiConfig
 from robot_arena.wire.platforms import Platform
 from robot_arena.wire.safety import chunk_in, limited
 
-MAX_ERROR_LENGTH = 8000
-
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
-# In a traceback, signs that the server left the observation's arrays as maps.
-_UNDECODED_ARRAY = re.compile(r"__ndarray__|'dict' object has no attribute|not '?dict\b")
 
 
 class Chunk(NamedTuple):
@@ -72,18 +58,28 @@ class PolicyServer:
     url: str = field(repr=False)
     authorization: str | None = field(repr=False)
     openpi_config: OpenpiConfig | None
+    # What an experiment's entry states in place of the server's own settings.
+    playback: Playback = field(default_factory=Playback)
     platform: Platform
     networks: Networks
     connect_seconds: float
     reply_seconds: float
+    # For a server that loads its weights on demand, if it may take longer than a reply.
+    load_seconds: float = 0
 
     async def connect(self, *, busy: bool = False) -> "PolicyConnection":
         """Connect and read the handshake. A `busy` server gets time to finish an inference."""
         seconds = max(self.connect_seconds, self.reply_seconds if busy else 0)
+        headers = {"Authorization": self.authorization} if self.authorization else {}
+        if settings := self.playback.settings():
+            headers[PLAYBACK_HEADER] = json.dumps(settings)
         async with self.step("handshake", seconds):
-            socket = await dial(self.url, self.authorization, self.networks)
+            socket = await dial(self.url, headers, self.networks)
+            stated = self.openpi_config
+            protocol = OpenpiProtocol(socket, stated) if stated else ArenaProtocol(socket)
             try:
-                return PolicyConnection(self, socket, await socket.recv())
+                handshake = await protocol.connect(self.platform, self.playback)
+                return PolicyConnection(self, socket, protocol, handshake)
             except BaseException:
                 socket.transport.abort()
                 raise
@@ -112,44 +108,36 @@ class PolicyConnection:
     """An open connection whose handshake has been checked."""
 
     def __init__(
-        self, server: PolicyServer, socket: ClientConnection, greeting: str | bytes
+        self,
+        server: PolicyServer,
+        socket: ClientConnection,
+        protocol: ArenaProtocol | OpenpiProtocol,
+        handshake: Handshake,
     ) -> None:
-        self._server, self._socket, self._openpi = server, socket, server.openpi_config
-        if self._openpi:
-            self.config = self._openpi.config(server.platform)
-            self.fingerprint = _read_metadata(greeting, self.config, server.platform)
-            self.ignored_keys = []
-        else:
-            stated = unpack(greeting)
-            self.config = checked_config(stated, server.platform)
-            self.fingerprint, self.ignored_keys = stated_fingerprint(stated), ignored_keys(stated)
+        self._server, self._socket, self._protocol = server, socket, protocol
+        self.handshake, self.config = handshake, handshake.config
 
     @property
     def is_open(self) -> bool:
         return self._socket.state is State.OPEN
 
+    async def load(self, session_id: str) -> None:
+        """Waits for a server that loads its weights on demand, which a reset makes it do."""
+        if self.config.loads_on_demand:
+            seconds = max(self._server.load_seconds, self._server.reply_seconds)
+            async with self._server.step("first reset", seconds):
+                await self._protocol.reset(session_id)
+
     async def infer(self, observation: Mapping[str, Any]) -> Chunk:
-        platform, openpi = self._server.platform, self._openpi
-        if openpi:
-            request = pack(openpi.request(observation, self.config))
-        else:
-            request = pack({**observation, "endpoint": "infer"})
+        config, platform = self.config, self._server.platform
         async with self._server.step("inference", self._server.reply_seconds):
-            reply = await self._ask(request)
-            if isinstance(reply, str):
-                raise WireError(_traceback_message(reply))
-            sent = chunk_in(unpack(reply), self.config, platform)
-            sent = sent[: openpi.rows_played] if openpi else sent
-            return Chunk(sent, limited(sent, self.config, platform, observation))
+            reply = await self._protocol.infer(observation)
+            sent = chunk_in(reply, config, platform)[: self.handshake.rows]
+            return Chunk(sent, limited(sent, config, platform, observation))
 
     async def reset(self, session_id: str) -> None:
-        if self._openpi:  # It would take a reset for an observation.
-            return
         async with self._server.step("reset", self._server.connect_seconds):
-            reply = await self._ask(pack({"endpoint": "reset", "session_id": session_id}))
-            if reply != RESET_REPLY:
-                got = f":\n{reply}" if isinstance(reply, str) else " a binary frame"
-                raise WireError(f"answer a reset with the text frame '{RESET_REPLY}', not{got}")
+            await self._protocol.reset(session_id)
 
     async def close(self) -> None:
         """Close with a handshake, so that the server logs no error, or abort after a second."""
@@ -161,40 +149,6 @@ class PolicyConnection:
 
     def abort(self) -> None:
         self._socket.transport.abort()
-
-    async def _ask(self, request: bytes) -> str | bytes:
-        await self._socket.send(request)
-        return await self._socket.recv()
-
-
-def _read_metadata(greeting: str | bytes, config: PolicyConfig, platform: Platform) -> str | None:
-    """The fingerprint in an openpi server's free-form metadata, after checking its action space."""
-    try:
-        metadata = unpack(greeting)
-    except WireError:
-        return None
-    if not isinstance(metadata, Mapping):
-        return None
-    declared = metadata.get("action_space")
-    if isinstance(declared, str) and declared in platform.actions.keys() - {config.action_space}:
-        raise MalformedConfig(
-            f"the server declares {declared} but the stated configuration says "
-            f"{config.action_space}"
-        )
-    try:
-        return stated_fingerprint(metadata)
-    except MalformedConfig:
-        return None
-
-
-def _traceback_message(text: str) -> str:
-    message = f"the server answered an observation with an error:\n{text}"
-    if _UNDECODED_ARRAY.search(text[-MAX_ERROR_LENGTH:]):
-        message += (
-            "\nIt may have read the arrays as maps, as the msgpack-numpy package does: "
-            + DIALECT_ADVICE
-        )
-    return message
 
 
 def _error_message(error: Exception, step: str, seconds: float) -> str:

@@ -14,18 +14,22 @@ from robot_arena.wire.problems import first_problem, look_alike, unknown_key
 MAX_IMAGE_SIDE = 1920
 # Six raw 720p images, which leaves room in a frame for the rest of an observation.
 MAX_IMAGE_BYTES = 6 * 720 * 1280 * 3
-MAX_HISTORY = 8
+MAX_HISTORY = 32
 MAX_ROWS = 400
 MAX_FINGERPRINT_LENGTH = 200
 DEFAULT_RESOLUTION = (288, 512)
 # Tells the relay that the client can pad images. The official client can only stretch them.
 STATION_HEADERS = {"Arena-Pads-Images": "true"}
+# Tells a server, as JSON, the `Playback` that is wanted in place of its own.
+PLAYBACK_HEADER = "Arena-Playback"
 
 # Among a policy's needs. No camera can have these names.
 HISTORY, OVERLAP = "+history", "+overlap"
 
 Execution = Literal["wait", "overlap", "rtc"]
 
+_WHOLE_CHUNK = "rtc plays from the whole chunk"
+_NOTHING_TO_BLEND = "blend: it needs `execution: overlap`"
 _Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 Resolution = tuple[_Side, _Side]
 Cameras = Annotated[tuple[Key, ...], Field(max_length=MAX_CAMERAS)]
@@ -53,7 +57,7 @@ class Playback(BaseModel):
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.rows and self.execution == "rtc":
-            raise ValueError("rows: rtc plays from the whole chunk")
+            raise ValueError(f"rows: {_WHOLE_CHUNK}")
         return self
 
     def settings(self) -> dict[str, Any]:
@@ -88,6 +92,8 @@ class PolicyConfig(BaseModel):
     blend: int = Field(default=0, ge=0, le=MAX_ROWS)
     # A row of the action space, to which the robot is moved before a rollout.
     start_pose: tuple[float, ...] | None = Field(default=None, max_length=MAX_VALUES)
+    # It loads its weights at a connection's first message, so a reset is sent before the rollout.
+    loads_on_demand: bool = False
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
@@ -103,6 +109,19 @@ class PolicyConfig(BaseModel):
         abilities = {HISTORY: self.history > 1, OVERLAP: self.execution != "wait"}
         return self.required_cameras + [name for name, needed in abilities.items() if needed]
 
+    def played(self, playback: Playback) -> "PolicyConfig":
+        """This configuration with the execution and blend that `playback` states."""
+        execution = playback.execution or self.execution
+        if execution == "rtc" and self.execution != "rtc":
+            raise MalformedConfig("execution: the server does not offer rtc; use overlap")
+        if execution == "rtc" and playback.rows:
+            raise MalformedConfig(f"rows: {_WHOLE_CHUNK}")
+        if execution == "wait" and playback.blend:
+            raise MalformedConfig(_NOTHING_TO_BLEND)
+        own = self.blend if execution == self.execution else 0
+        blend = own if playback.blend is None else playback.blend
+        return self.model_copy(update={"execution": execution, "blend": blend})
+
     def greeting(self, platform: Platform) -> dict[str, Any]:
         """This configuration as a handshake. Most DROID policies need only the official fields."""
         usual = {"image_resolution", "needs_session_id", "action_space", "cameras"}
@@ -115,7 +134,7 @@ class PolicyConfig(BaseModel):
     @model_validator(mode="after")
     def _blends_only_while_moving(self) -> Self:
         if self.blend and self.execution == "wait":
-            raise ValueError("blend: it needs `execution: overlap`")
+            raise ValueError(_NOTHING_TO_BLEND)
         return self
 
     @model_validator(mode="after")
@@ -212,13 +231,16 @@ def _config(greeting: Mapping[Any, Any], platform: Platform) -> PolicyConfig:
     ):
         raise ValueError(f"start_pose: must be {limits.width} positions within the limits")
     known = platform.cameras + droid.IMAGES * platform.official
-    if unknown := [camera for camera in config.cameras if camera not in known]:
+    if unknown := [camera for camera in config.required_cameras if camera not in known]:
         cameras = ", ".join(platform.cameras) or "none"
         raise ValueError(f"cameras: {platform.name} has {cameras}, not {unknown[0]}")
     if platform.official:
         cameras_in_order = droid.CameraFields.asking_for(config.cameras).images
     else:
         cameras_in_order = tuple(name for name in platform.cameras if name in config.cameras)
-    if stray := [camera for camera in config.optional_cameras if camera not in cameras_in_order]:
+    if stray := [camera for camera in config.optional_cameras if camera not in config.cameras]:
         raise ValueError(f"optional_cameras: {stray[0]} is not among the cameras asked for")
-    return PolicyConfig.model_validate(fields | {"cameras": cameras_in_order})
+    optional = tuple(camera for camera in config.optional_cameras if camera in cameras_in_order)
+    return PolicyConfig.model_validate(
+        fields | {"cameras": cameras_in_order, "optional_cameras": optional}
+    )

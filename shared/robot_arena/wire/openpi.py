@@ -1,20 +1,21 @@
-"""Plain openpi servers: the configuration that their owners state, and each preset's keys."""
+"""Plain openpi servers: the configuration that their owners state, and the presets."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+import numpy as np
+from pydantic import Field, model_validator
 
 from robot_arena.wire import droid
 from robot_arena.wire.config import (
     Cameras,
     MalformedConfig,
+    Playback,
     PolicyConfig,
     Resolution,
     checked_config,
 )
-from robot_arena.wire.platforms import BUILT_IN, Key, Platform, observation_key
-from robot_arena.wire.safety import MAX_CHUNK_LENGTH
+from robot_arena.wire.platforms import BUILT_IN, Key, Platform
 
 Preset = Literal["droid", "aloha", "libero"]
 
@@ -28,18 +29,15 @@ PRESETS: dict[str, dict[str, Any]] = {
 _ALOHA_REQUIRED_CAMERA = "cam_high"
 
 
-class OpenpiConfig(BaseModel):
+class OpenpiConfig(Playback):
     """Stands in for the handshake of a plain openpi server. A field overrides the preset's."""
-
-    # A misspelt key would silently leave a default in place.
-    model_config = ConfigDict(extra="forbid")
 
     preset: Preset | None = None
     action_space: Key | None = Field(default=None, description="Required without a preset.")
     image_resolution: Resolution | None = None
     pad_images: bool | None = None
-    rows: int | None = Field(
-        default=None, ge=1, le=MAX_CHUNK_LENGTH, description="How many rows of a chunk are played."
+    action_keys: tuple[Key, ...] | None = Field(
+        default=None, max_length=32, description="The arrays to join, if a reply has named ones."
     )
     cameras: Cameras | None = None
     needs_session_id: bool | None = None
@@ -51,6 +49,8 @@ class OpenpiConfig(BaseModel):
     def _states_an_action_space(self) -> Self:
         if not (self.preset or self.action_space):
             raise ValueError(f"give action_space, or a preset: {', '.join(PRESETS)}")
+        if self.execution == "rtc":
+            raise ValueError("execution: openpi has no rtc; use overlap")
         return self
 
     @property
@@ -58,11 +58,12 @@ class OpenpiConfig(BaseModel):
         """The built-in platform that the preset is for."""
         return self.preset and self.preset.upper()
 
-    @property
-    def rows_played(self) -> int | None:
-        return self.rows or PRESETS.get(self.preset or "", {}).get("rows")
+    def rows_played(self, config: PolicyConfig) -> int | None:
+        """Without pauses, the rows after those that openpi's client plays are needed too."""
+        usual = PRESETS.get(self.preset or "", {}).get("rows")
+        return self.rows or (usual if config.execution == "wait" else None)
 
-    def config(self, platform: Platform) -> PolicyConfig:
+    def config(self, platform: Platform, metadata: Mapping[Any, Any] | None = None) -> PolicyConfig:
         """The handshake that the server would send if it could."""
         # A lab may have its own description of such a robot, with other limits or fewer cameras.
         if self.platform and (why := _unsuited(BUILT_IN[self.platform], platform)):
@@ -73,23 +74,21 @@ class OpenpiConfig(BaseModel):
         if self.preset == "aloha" and self.cameras is None:
             # Its server masks the images that it is not sent.
             stated["optional_cameras"] = sorted({*platform.cameras} - {_ALOHA_REQUIRED_CAMERA})
-        handshake = {key: stated[key] for key in stated if key not in ("preset", "rows")}
-        return checked_config(handshake, platform)
+        metadata = metadata or {}
+        if metadata.get("needs_session_id") is True:
+            stated.setdefault("needs_session_id", True)
+        if self.preset == "aloha" and metadata.get("reset_pose") is not None:
+            stated["start_pose"] = _both_arms(metadata["reset_pose"])
+        own = ("preset", "rows", "action_keys")
+        return checked_config({key: stated[key] for key in stated if key not in own}, platform)
 
-    def request(self, observation: Mapping[str, Any], config: PolicyConfig) -> Mapping[str, Any]:
-        """A checked observation under the keys, and in the layout, that the server reads."""
-        keys = {camera: observation_key(camera) for camera in config.cameras}
-        images = {camera: observation[key] for camera, key in keys.items() if key in observation}
-        if self.preset == "libero":
-            # The simulator renders upside down, and openpi trained on turned images.
-            return {**observation, **{keys[name]: im[::-1, ::-1] for name, im in images.items()}}
-        if self.preset == "aloha":
-            return {
-                **{key: observation[key] for key in ("prompt", "session_id") if key in observation},
-                "state": observation[observation_key("joint_position")],
-                "images": {name: image.transpose(2, 0, 1) for name, image in images.items()},
-            }
-        return observation
+
+def _both_arms(pose: Any) -> list[float]:
+    """As openpi's client reads `reset_pose`: each arm's six joints, with the grippers open."""
+    joints = pose.tolist() if isinstance(pose, np.ndarray) else pose
+    if not isinstance(joints, list):
+        raise MalformedConfig("the server's reset_pose must be a list of joint angles")
+    return [*joints[:6], 1.0] * 2
 
 
 def _unsuited(usual: Platform, platform: Platform) -> str | None:

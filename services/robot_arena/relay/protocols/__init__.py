@@ -1,0 +1,1 @@
+"""The protocols that policy servers speak. Each has three calls: connect, infer and reset."""
