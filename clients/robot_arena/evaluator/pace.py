@@ -1,7 +1,8 @@
-"""When each step of a rollout starts."""
+"""A rollout's clock: when each step starts, and how long the robot waited for its policy."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 # The most lateness that one step makes up for, as a share of a period.
 _CATCH_UP = 0.2
@@ -15,43 +16,62 @@ class Pace:
     The robot is observed as late as still lets the action go out on time.
     """
 
-    def __init__(self, rate: float, *, real_time: bool) -> None:
-        self._period, self._real_time = 1 / rate, real_time
+    def __init__(self, rate: float, idle: Callable[[], None]) -> None:
+        """`idle` is called several times a second during a long sleep."""
+        self._period, self._idle, self._began = 1 / rate, idle, time.monotonic()
         self._due: float | None = None
         # Recent highs of the time that observing takes, and of the time that the policy takes.
         self._observing = self._asking = self._observed_at = 0.0
-        self._last = self._behind = self._paced_seconds = 0.0
+        self._last = self._behind = self._paced_seconds = self._policy_seconds = 0.0
         self._intervals = 0
+        self.waited = 0.0
 
     @property
-    def rate(self) -> float:
-        """Actions a second so far, apart from waits for the policy. A simulator keeps its own."""
-        measured = self._real_time and self._paced_seconds > 0
-        return self._intervals / self._paced_seconds if measured else 1 / self._period
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
 
-    def await_observation(self, asks_policy: bool, idle: Callable[[], None]) -> None:
-        """`idle` is called several times a second during the wait."""
+    @property
+    def is_late(self) -> bool:
+        return self._due is None or self.seconds > self._due
+
+    @property
+    def robot_rate(self) -> float:
+        """Actions a second so far, apart from waits for the policy."""
+        return self._intervals / self._paced_seconds if self._paced_seconds else 1 / self._period
+
+    def await_observation(self, needs_chunk: bool) -> None:
         if self._due is not None:
             # A slow policy's action is late anyway, so it is shown a whole step's movement.
-            quick = asks_policy and self._asking < self._period / 2
-            self._sleep_until(self._due - self._observing - quick * self._asking - _MARGIN, idle)
-        self._observed_at = time.monotonic()
+            asking = self._asking if needs_chunk and self._asking < self._period / 2 else 0
+            self._sleep_until(self._due - self._observing - asking - _MARGIN)
+        self._observed_at, self._policy_seconds = self.seconds, 0.0
 
-    def await_action(self, policy_seconds: float, idle: Callable[[], None]) -> None:
-        """`policy_seconds` is 0 for a step within a chunk."""
-        observing = time.monotonic() - self._observed_at - policy_seconds
-        self._observing = max(observing, _DECAY * min(self._observing, self._period))
-        if policy_seconds:
-            self._asking = max(policy_seconds, _DECAY * min(self._asking, self._period / 2))
+    @contextlib.contextmanager
+    def awaiting_policy(self) -> Iterator[None]:
+        since = self.seconds
+        try:
+            yield
+        finally:
+            self._policy_seconds = (now := self.seconds) - since
+            self._asking = max(now - since, _DECAY * min(self._asking, self._period / 2))
+            self.waited += max(now - max(since, self._due or 0), 0)
+
+    def await_action(self) -> None:
+        policy_seconds = self._policy_seconds
+        if not policy_seconds:
+            observing = self.seconds - self._observed_at
+            self._observing = max(observing, _DECAY * min(self._observing, self._period))
         if self._due is None:
-            self._last = time.monotonic()
+            self._last = self.seconds
             self._due = self._last + self._period
             return
-        self._sleep_until(self._due, idle)
-        now = time.monotonic()
+        self._sleep_until(self._due)
+        now = self.seconds
         late = max(now - self._due, 0)
-        self._paced_seconds += now - self._last - min(late, policy_seconds)
-        self._intervals += 1
+        # A step that waited long says nothing of the robot's own speed.
+        if min(late, policy_seconds) < self._period / 2:
+            self._paced_seconds += now - self._last - min(late, policy_seconds)
+            self._intervals += 1
         self._last = now
         step = _CATCH_UP * self._period
         self._behind += late
@@ -62,8 +82,41 @@ class Pace:
         self._behind -= made_up
         self._due = now + self._period - made_up
 
-    def _sleep_until(self, moment: float, idle: Callable[[], None]) -> None:
-        while self._real_time and (left := moment - time.monotonic()) > 0:
+    def tick(self) -> None:
+        """Real time passes by itself."""
+
+    def _sleep_until(self, moment: float) -> None:
+        while (left := moment - self.seconds) > 0:
             time.sleep(min(left, 0.25))
             if left > 0.25:
-                idle()
+                self._idle()
+
+
+class SimulatedPace:
+    """A simulator's time, which passes only as it steps. Nothing sleeps, and nothing is late."""
+
+    is_late = False
+
+    def __init__(self, rate: float) -> None:
+        self.robot_rate, self.waited, self._ticks = rate, 0.0, 0
+
+    @property
+    def seconds(self) -> float:
+        return self._ticks / self.robot_rate
+
+    def await_observation(self, needs_chunk: bool) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def awaiting_policy(self) -> Iterator[None]:
+        since = self.seconds
+        try:
+            yield
+        finally:
+            self.waited += self.seconds - since
+
+    def await_action(self) -> None:
+        pass
+
+    def tick(self) -> None:
+        self._ticks += 1
