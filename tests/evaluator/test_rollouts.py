@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 
-from robot_arena.evaluator import Observation, pace, recording, rollout
+from robot_arena.evaluator import Observation, pace, recording
 from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.errors import EvaluationError
@@ -87,7 +87,6 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + max(seconds, 1e-9))
     monkeypatch.setattr(pace, "time", clock)
-    monkeypatch.setattr(rollout, "time", clock)
     return clock
 
 
@@ -192,15 +191,16 @@ def test_the_rate_is_recorded_and_a_slow_robot_says_so(play, person, clock, obse
 def test_a_quick_policy_costs_no_time_and_a_slow_one_is_not_the_robots_fault(
     clock, asking, interval
 ):
-    steps, times = pace.Pace(50, real_time=True), []
+    steps, times = pace.Pace(50, list), []
     for _ in range(5):
-        steps.await_observation(True, list)
-        clock.sleep(asking)
-        steps.await_action(asking, list)
+        steps.await_observation(True)
+        with steps.awaiting_policy():
+            clock.sleep(asking)
+        steps.await_action()
         times.append(clock.now)
 
     assert np.diff(times) == pytest.approx(interval, abs=0.02 if asking > 0.02 else 1e-6)
-    assert steps.rate == pytest.approx(50)
+    assert steps.robot_rate == pytest.approx(50)
 
 
 @pytest.mark.parametrize(
@@ -208,12 +208,12 @@ def test_a_quick_policy_costs_no_time_and_a_slow_one_is_not_the_robots_fault(
     [(3, [23, 17, 20, 20, 20]), (10, [30, 16, 16, 18, 20]), (25, [45, 20, 20, 20, 20])],
 )
 def test_only_a_short_delay_is_made_up_and_never_in_a_burst(clock, delay, intervals):
-    steps, times = pace.Pace(50, real_time=True), []
+    steps, times = pace.Pace(50, list), []
     for step in range(6):
-        steps.await_observation(False, list)
+        steps.await_observation(False)
         if step == 1:
             clock.now = (20 + delay) / 1000
-        steps.await_action(0, list)
+        steps.await_action()
         times.append(clock.now * 1000)
 
     assert np.diff(times) == pytest.approx(intervals, abs=1e-3)
@@ -223,14 +223,14 @@ def test_a_busy_encoder_costs_frames_and_neither_time_nor_memory(tmp_path, monke
     encode, free = recording.Recording._encode, threading.Event()
     monkeypatch.setattr(recording.Recording, "_encode", lambda *call: free.wait() and encode(*call))
     with (
-        recording.recording(tmp_path, 50, real_time=True) as episode,
+        recording.recording(tmp_path, 50, "small", real_time=True) as episode,
         contextlib.ExitStack() as end,
     ):
         end.callback(free.set)
         for step in range(100):
-            episode.add({"front": np.zeros((16, 16, 3), np.uint8)}, {}, [0], step)
+            episode.add({"front": np.zeros((16, 16, 3), np.uint8)}, step / 50, {}, [0], step)
 
-    assert episode.frames_left_out == 100 - recording.MAX_BACKLOG
+    assert episode.frames_left_out == 100 - recording.MAX_BACKLOG - 1
     with av.open(tmp_path / "front.mp4") as video:
         assert list(video.decode(video=0))[-1].time == pytest.approx(99 / 50)
     assert len(np.load(tmp_path / "trajectory.npz")["seconds"]) == 100

@@ -182,7 +182,7 @@ class Console(Protocol):
     def ready(self, label: str) -> bool:
         """Return once the scene is set. False asks for the robot to be reset again."""
 
-    def wants_stop(self) -> bool:
+    def wants_stop(self) -> Stop | None:
         """Whether to end the rollout. It must not block, and may raise RolloutCut.
 
         Asked just before each action, and at least once a period while the policy is awaited. So

@@ -49,6 +49,7 @@ class Pace:
     @contextlib.contextmanager
     def awaiting_policy(self) -> Iterator[None]:
         since = self.seconds
+        self._time_observation()
         try:
             yield
         finally:
@@ -59,8 +60,7 @@ class Pace:
     def await_action(self) -> None:
         policy_seconds = self._policy_seconds
         if not policy_seconds:
-            observing = self.seconds - self._observed_at
-            self._observing = max(observing, _DECAY * min(self._observing, self._period))
+            self._time_observation()
         if self._due is None:
             self._last = self.seconds
             self._due = self._last + self._period
@@ -84,6 +84,10 @@ class Pace:
 
     def tick(self) -> None:
         """Real time passes by itself."""
+
+    def _time_observation(self) -> None:
+        observing = self.seconds - self._observed_at
+        self._observing = max(observing, _DECAY * min(self._observing, self._period))
 
     def _sleep_until(self, moment: float) -> None:
         while (left := moment - self.seconds) > 0:

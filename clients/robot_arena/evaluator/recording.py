@@ -129,7 +129,7 @@ class Recording:
             frame.pts, frame.time_base = self._pts, _TIME_BASE
             self._write(container, stream.encode(frame))
 
-    def _write(self, container: OutputContainer, packets: Iterable[av.Packet[Any]]) -> None:
+    def _write(self, container: OutputContainer, packets: Iterable[Any]) -> None:
         for packet in packets:
             # Only the last frame's is used. The others last until the next.
             packet.duration = round(1 / self._rate / _TIME_BASE)

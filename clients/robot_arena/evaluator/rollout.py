@@ -221,7 +221,7 @@ class _Loop:
 
     def _heed_stop(self) -> None:
         if stop := self._wants_stop():
-            raise _Ended(stop)
+            raise _Ended("success" if stop == "success" else "stopped")
 
     def _check_limits(self) -> None:
         """A rollout has at least one step, or a slow policy would never have an episode."""
