@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from robot_arena.evaluator.journal import Entry
 from robot_arena.wire.api.sessions import Preference
 from robot_arena.wire.images import Image
 
 Correction = Literal["scores", "preference"]
 Stop = Literal["stopped", "success"]
 """How the evaluator ended a rollout."""
+
+# A robot moves only straight after an answer. Later than this, a success is too old to reset it.
+FRESH_SECONDS = 3
 
 
 class Amendment(Exception):
@@ -104,6 +106,10 @@ class SessionView:
     def amendable(self) -> list[str]:
         return [label for label, rollout in self.played.items() if rollout.amendable]
 
+    def failures_for(self, label: str, progress: float) -> Sequence[str]:
+        """The reasons to offer for a rollout with this score."""
+        return self.failures if progress < 100 and not self.played[label].cut else ()
+
     @property
     def setup(self) -> str:
         """What to set up, such as "P3, sponge"."""
@@ -145,8 +151,8 @@ class LiveView(Protocol):
 class Console(Protocol):
     """Called from the sessions' one thread. A question returns once it is answered.
 
-    Between `begin` and `end`, a question may raise ChangeScore or RunAgain for any label in
-    `record.amendable`. The session does that, and then asks whatever is still open.
+    Between `begin` and `end`, a question may raise an Amendment. No text that a console is given
+    may name a policy.
     """
 
     def tell(self, message: str) -> None: ...
@@ -156,7 +162,7 @@ class Console(Protocol):
     def attach(self, view: LiveView) -> None:
         """The robot is connected, and its cameras can be watched."""
 
-    def stand_clear(self) -> None:
+    def stand_clear(self, warning: str | None = None) -> None:
         """Return once the robot may move to its starting pose."""
 
     def task(self) -> str | None:
@@ -165,22 +171,25 @@ class Console(Protocol):
     def between_rounds(self, status: Status) -> None: ...
 
     def paused(self, notice: str | None) -> None:
-        """Why an experiment cannot go on just now, or None once it can. Calls of `wait` follow."""
+        """Why the work cannot go on just now, or None once it can. Calls of `wait` follow."""
 
-    def begin(self, entry: Entry) -> None:
-        """A session starts or is taken up again. `entry` stays current, and is only to be read.
+    def resumes(self) -> bool:
+        """Returns at the end of the evaluator's own pause. False ends the day's work."""
 
-        Its `record.assignment` holds the tickets, and must not be shown.
-        """
+    def begin(self, session: OpenSession) -> None:
+        """A session starts or is taken up again."""
 
     def end(self) -> None:
         """The session is about to be sent, and can no longer be changed."""
 
-    def show(self, picture: Path) -> None:
-        """The scene has to be put back as in this picture."""
+    def show(self, picture: Path, earlier: bool = False) -> None:
+        """The scene has to be as in this picture, which an `earlier` experiment may have taken."""
 
-    def ready(self, label: str) -> bool:
-        """Return once the scene is set. False asks for the robot to be reset again."""
+    def ready(self, label: str, policy: str | None = None) -> bool:
+        """Return once the scene is set. False asks for the robot to be reset again.
+
+        `policy` is given only if the evaluator starts it by hand.
+        """
 
     def wants_stop(self) -> Stop | None:
         """Whether to end the rollout. It must not block, and may raise RolloutCut.
@@ -189,11 +198,11 @@ class Console(Protocol):
         another thread stops a rollout within a period by setting a flag that this returns.
         """
 
-    def progress(self, label: str, *, then_resets: bool) -> float:
-        """From 0 to 100: for a task with `record.stages`, the share of them that was reached.
+    def score(self, label: str, *, then_resets: bool) -> Score:
+        """Asks nothing about a rollout that the evaluator has just ended as a success.
 
-        With `then_resets`, say that the answer moves the robot. A rollout with a `cut_reason` is
-        scored as far as it got, for the record, and then run again.
+        With `then_resets`, say that the answer moves the robot. A rollout that was cut is scored
+        as far as it got, for the record, and then run again.
         """
 
     def note(self) -> str:

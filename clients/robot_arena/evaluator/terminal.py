@@ -1,37 +1,58 @@
 """The console of a person at a terminal, or of a script of answers on standard input."""
 
+import contextlib
 import os
-import re
 import readline  # noqa: F401 (without it, arrow keys put escape codes into the task)
 import select
 import sys
 import termios
 import time
-from collections.abc import Callable, Mapping, Sequence
+import tty
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import PIL.Image
 import typer
-from pydantic import TypeAdapter, ValidationError
 from rich.color import Color
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from robot_arena.evaluator.console import ChangeScore, Correction, LiveView, RunAgain, Status
-from robot_arena.evaluator.journal import Entry, Record
-from robot_arena.wire.api.base import Feedback, Instruction
+from robot_arena.evaluator import answers
+from robot_arena.evaluator.console import (
+    FRESH_SECONDS,
+    ChangePreference,
+    ChangeScore,
+    ChangeTask,
+    Correction,
+    LiveView,
+    OpenSession,
+    Pause,
+    RunAgain,
+    Score,
+    SessionView,
+    Status,
+    Stop,
+)
 from robot_arena.wire.api.sessions import Preference
 
 _PICTURE_COLUMNS = 140
 _YES_OR_NO = {"": True, "y": True, "yes": True, "n": False, "no": False}
 _PREFERENCES: dict[str, Preference] = {"a": "A", "b": "B", "t": "TIE", "tie": "TIE"}
 _CORRECTIONS: dict[str, Correction | None] = {"": None, "s": "scores", "p": "preference"}
-_OUTCOMES = {"s": 100.0, "success": 100.0, "f": 0.0, "fail": 0.0, "failure": 0.0}
 _WHY_AGAIN = "What spoiled it? An empty line keeps the rollout"
-_AMENDMENT = re.compile(r"/(again|score)\s*([a-z])?", re.IGNORECASE)
+_COMMANDS = (
+    "At any question, /score A changes a score, /again A repeats a rollout, /note A TEXT adds a "
+    "note and /time A 8.5 says when it succeeded."
+)
+_ROUND_COMMANDS = "/pause takes a break."
+_ARENA_COMMANDS = "/task changes the task, and /preference the preference."
+_STOP_KEYS = set(b"\n\r \x1b")
+# An Enter that was meant to end a rollout must not answer a question that moves the robot.
+_LATE_ENTER_SECONDS = 1.5
+_NEXT_KEY_SECONDS = 0.4
 
 _Answer = TypeVar("_Answer")
 
@@ -41,8 +62,12 @@ class Terminal:
         self.tell = tell
         self._typing = sys.stdin.isatty()
         self._interrupted_at: float | None = None
-        self._record: Record | None = None
-        self._amendments_explained = False
+        self._session: OpenSession | None = None
+        self._commands_explained = self._unattended = self._succeeded = False
+        # The terminal's usual mode, while single keys are read during a rollout.
+        self._line_mode: list[Any] | None = None
+        self._began_at, self._clock = 0.0, 0
+        self._ran_at = -float("inf")
 
     def interrupt(self, *_: object) -> None:
         """A signal handler. A repeat within a second must not cut the robot's stop short."""
@@ -56,12 +81,14 @@ class Terminal:
     def attach(self, view: LiveView) -> None:
         """A terminal shows no live pictures."""
 
-    def stand_clear(self) -> None:
+    def stand_clear(self, warning: str | None = None) -> None:
+        if warning:
+            self.tell(warning)
         self._confirm("Stand clear. Enter moves the robot to its starting pose")
 
     def task(self) -> str | None:
         self.tell("\nSet up a scene. Both policies get the task as you type it.")
-        return self._ask("Task (empty to finish)", lambda t: t and checked_task(t)) or None
+        return self._ask("Task (empty to finish)", lambda t: t and answers.checked_task(t)) or None
 
     def between_rounds(self, status: Status) -> None:
         self.tell(f"\n{status}")
@@ -69,57 +96,97 @@ class Terminal:
     def paused(self, notice: str | None) -> None:
         self.tell(f"Paused. {notice} It goes on by itself." if notice else "Going on.")
 
-    def begin(self, entry: Entry) -> None:
-        self._record = record = entry.record
-        if record.round:
-            self.tell(f"Round {record.round}: {record.instruction}")
-        if record.round and not (record.unattended or record.rollouts):
-            self.tell("Set up a new scene for it. Every policy starts from that scene.")
-        if self._typing and not (record.unattended or self._amendments_explained):
-            self.tell("At any question, /score A changes a score and /again A repeats a rollout.")
-            self._amendments_explained = True
+    def resumes(self) -> bool:
+        return self._choose("Paused. Go on? No finishes for today [Y/n]", _YES_OR_NO, "y or n.")
+
+    def begin(self, session: OpenSession) -> None:
+        self._session, view = session, session.view()
+        self._unattended = view.unattended
+        if view.round:
+            self.tell(f"Round {view.round}: {view.instruction}")
+        if view.unattended:
+            return
+        if view.round and not view.played:
+            setup = f": {view.setup}" if view.setup else " a new scene for it"
+            self.tell(f"Set up{setup}. Every policy starts from that scene.")
+        if self._typing and not self._commands_explained:
+            self.tell(f"{_COMMANDS} {_ROUND_COMMANDS if view.round else _ARENA_COMMANDS}")
+            self._commands_explained = True
 
     def end(self) -> None:
-        self._record = None
+        self._session = None
 
-    def show(self, picture: Path) -> None:
-        self.tell(f"Put the scene back as it was at the start: {picture}")
+    def show(self, picture: Path, earlier: bool = False) -> None:
+        if earlier:
+            self.tell(f"This is how the scene was set up last time: {picture}")
+        else:
+            self.tell(f"Put the scene back as it was at the start: {picture}")
         if sys.stderr.isatty():
             _draw(picture)
             if os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
                 typer.launch(str(picture))
 
-    def ready(self, label: str) -> bool:
-        question = f"Stand clear. Enter runs policy {label}; r resets the robot again"
-        ready = self._confirm(question, "r")
-        if ready:
-            self.tell(f"Running policy {label}. Enter ends the rollout.")
-        return ready
-
-    def wants_stop(self) -> bool:
-        self.heed_interrupt()
-        # A stray Enter would shorten a rollout that counts, and no question would ever read it.
-        if self._record and self._record.unattended:
+    def ready(self, label: str, policy: str | None = None) -> bool:
+        view, self._succeeded = self._view, False
+        if view.setup and view.played:
+            self.tell(f"Set up again: {view.setup}.")
+        if view.player == "hand":
+            self._confirm(f"Run {policy} now, as policy {label}. Enter starts the clock")
+        elif view.player != "robot":
+            self._confirm(f"Stand clear. Enter runs policy {label}")
+        elif not self._confirm(
+            f"Stand clear. Enter runs policy {label}; r resets the robot again", "r"
+        ):
             return False
-        # A script's next lines are its next answers.
-        return self._typing and bool(select.select([sys.stdin], [], [], 0)[0])
+        if view.player == "loop":
+            return True
+        success = "s ends it as a success" + (", and resets the robot" if view.resets else "")
+        if self._typing:
+            self._line_mode, self._began_at = termios.tcgetattr(sys.stdin), 0.0
+            tty.setcbreak(sys.stdin, termios.TCSANOW)
+        self.tell(f"Running policy {label}. Enter ends the rollout; {success}.")
+        return True
 
-    def progress(self, label: str, *, then_resets: bool) -> float:
+    def wants_stop(self) -> Stop | None:
+        self.heed_interrupt()
+        # Unattended, a stray Enter would shorten a rollout that counts.
+        # A script's next lines are its next answers.
+        if self._unattended or not self._typing:
+            return None
+        self._ran_at = time.monotonic()
+        self._show_clock()
+        keys = _typed_keys(0)
+        self._succeeded = keys.lower().strip() == b"s"
+        return "success" if self._succeeded else "stopped" if _STOP_KEYS & {*keys} else None
+
+    def score(self, label: str, *, then_resets: bool) -> Score:
+        view, succeeded, self._succeeded = self._view, self._succeeded, False
+        # More letters show that the s began a word, such as "stop".
+        if succeeded and not _typed_keys(_NEXT_KEY_SECONDS).strip():
+            self.tell(f"Policy {label} succeeded.")
+            if then_resets and time.monotonic() > self._ran_at + FRESH_SECONDS:
+                self.stand_clear()
+            return Score(100)
         if then_resets:
             self.tell("Stand clear. Once you have scored it, the robot goes to its starting pose.")
-        assert self._record
-        if self._record.rollouts[label].cut_reason:
+        if view.played[label].cut:
             self.tell(f"Policy {label} will be run again. For the record, score what it did.")
-        if stages := self._record.stages:
-            listed = ", ".join(f"{n} {stage}" for n, stage in enumerate(["none", *stages]))
+        if view.stages:
+            listed = ", ".join(f"{n} {stage}" for n, stage in enumerate(["none", *view.stages]))
             question = f"Last stage that policy {label} reached ({listed})"
-            return self._ask(question, lambda text: _stage(text, stages))
-        question = f"Progress of policy {label}, from 0 to 100, or s for success, f for failure"
-        return self._ask(question, _percentage)
+            progress = self._ask(question, lambda text: answers.stage(text, view.stages))
+        else:
+            question = f"Progress of policy {label}, from 0 to 100, or s for success, f for failure"
+            progress = self._ask(question, answers.percentage)
+        # One more question would put a script's answers out of order.
+        if not (self._typing and (failures := view.failures_for(label, progress))):
+            return Score(progress)
+        self.tell(", ".join(f"{n} {failure}" for n, failure in enumerate(failures, 1)))
+        question = f"Why did policy {label} fail? Enter skips"
+        return Score(progress, self._ask(question, lambda text: answers.failure(text, failures)))
 
     def note(self) -> str:
-        question = "A note, if you like. Enter sends the round"
-        return self._ask(question, lambda text: checked_text(Feedback, text))
+        return self._ask("A note, if you like. Enter sends the round", answers.checked_note)
 
     def preference(self) -> Preference:
         return self._choose("Which did better: A, B or tie", _PREFERENCES, "Type A, B or tie.")
@@ -134,7 +201,7 @@ class Terminal:
         return self._choose(question, _CORRECTIONS, "Press Enter, or type s or p.")
 
     def reason(self) -> str:
-        return self._ask("Why? Say what each policy did", checked_reason)
+        return self._ask("Why? Say what each policy did", answers.checked_reason)
 
     def valid(self) -> bool:
         return self._choose("Was it a fair trial that should count? [Y/n]", _YES_OR_NO, "y or n.")
@@ -148,6 +215,8 @@ class Terminal:
 
     def _confirm(self, question: str, *others: str) -> bool:
         """True for a plain Enter, the only answer that moves a robot. False for one of `others`."""
+        if self._typing:
+            time.sleep(max(self._ran_at + _LATE_ENTER_SECONDS - time.monotonic(), 0))
         while answer := self._next_line(question).rstrip("\r\n"):
             if answer.strip().lower() in others:
                 return False
@@ -158,16 +227,23 @@ class Terminal:
             self.tell("Nothing moved. Press Enter alone to move the robot, or Ctrl-C to leave.")
         return True
 
+    def close(self) -> None:
+        """Leaves the terminal reading whole lines, as it was found."""
+        if mode := self._line_mode:
+            self._line_mode = None
+            with contextlib.suppress(termios.error):  # It may have been closed.
+                termios.tcsetattr(sys.stdin, termios.TCSANOW, mode)
+
     def heed_interrupt(self) -> None:
         """A robot's driver may have swallowed the exception in a bare `except`."""
         if self._interrupted_at is not None:
             raise KeyboardInterrupt
 
-    def _choose(self, question: str, answers: Mapping[str, _Answer], advice: str) -> _Answer:
+    def _choose(self, question: str, choices: Mapping[str, _Answer], advice: str) -> _Answer:
         def read(text: str) -> _Answer:
-            if text.lower() not in answers:
+            if text.lower() not in choices:
                 raise ValueError(advice)
-            return answers[text.lower()]
+            return choices[text.lower()]
 
         return self._ask(question, read)
 
@@ -179,24 +255,60 @@ class Terminal:
                 self.tell(str(error))
 
     def _next_line(self, question: str) -> str:
-        """Returns an answer, or raises the change to the session that was typed in its place."""
-        while True:
-            line = self._read_line(question)
-            if not (self._record and line.strip().lower().startswith(("/again", "/score"))):
-                return line
-            if not (typed := _AMENDMENT.fullmatch(line.strip())):
-                self.tell("Type only the command and a label, as in /score A or /again A.")
-            elif not (labels := self._record.amendable):
-                self.tell("There is no rollout to change yet.")
-            elif (label := (typed[2] or labels[-1]).upper()) not in labels:
-                self.tell(f"Only {', '.join(labels)} can be changed.")
-            elif typed[1].lower() == "score":
-                raise ChangeScore(label)
-            elif reason := self._read_line(_WHY_AGAIN).strip():
-                raise RunAgain(label, reason)
+        """Returns an answer, or raises the Amendment that was typed in its place."""
+        while (line := self._read_line(question)).lstrip().startswith("/") and self._session:
+            try:
+                if not self._obey(*line.strip().split(maxsplit=2)):
+                    break
+            except ValueError as error:
+                self.tell(str(error))
+        return line
+
+    def _obey(self, command: str, label: str = "", text: str = "") -> bool:
+        """False if it is no command. Otherwise it raises an Amendment, unless that is withdrawn."""
+        view, command = self._view, command.lower()
+        if command == "/pause":
+            raise Pause if view.round else ValueError("Only an experiment can be paused.")
+        if command == "/task":
+            if view.round or view.played:
+                raise ValueError("A task can be changed only in the arena, before its rollouts.")
+            raise ChangeTask
+        if command == "/preference":
+            raise ChangePreference if view.preference else ValueError("There is none yet.")
+        if command not in ("/score", "/again", "/note", "/time"):
+            return False
+        if not (labels := view.amendable):
+            raise ValueError("There is no rollout to change yet.")
+        if text and command in ("/score", "/again"):
+            raise ValueError("Type only the command and a label, as in /score A or /again A.")
+        if (label := (label or labels[-1]).upper()) not in labels:
+            raise ValueError(f"Only {', '.join(labels)} can be changed, as in {command} A.")
+        if command == "/score":
+            raise ChangeScore(label)
+        if command == "/note":
+            raise answers.noted(label, text)
+        if command == "/time":
+            raise answers.marked(label, text, view)
+        if reason := self._read_line(_WHY_AGAIN).strip():
+            raise RunAgain(label, reason)
+        return True
+
+    def _show_clock(self) -> None:
+        self._began_at = self._began_at or self._ran_at
+        seconds = int(self._ran_at - self._began_at)
+        # A terminal that takes no output must not hold up the control loop.
+        if seconds != self._clock and sys.stderr.isatty() and select.select([], [2], [], 0)[1]:
+            os.write(2, f"{seconds // 60}:{seconds % 60:02}\r".encode())
+        self._clock = seconds
+
+    @property
+    def _view(self) -> SessionView:
+        assert self._session
+        return self._session.view()
 
     def _read_line(self, question: str) -> str:
         self.heed_interrupt()
+        self.close()
         prompt = f"{question}: "
         if self._typing:
             # A stray Enter must not start the robot.
@@ -209,42 +321,8 @@ class Terminal:
         return line.decode(errors="replace")
 
 
-def checked_task(text: str) -> str:
-    """Raises ValueError if the arena would refuse it."""
-    return checked_text(Instruction, text)
-
-
-def checked_text(kind: Any, text: str) -> str:
-    try:
-        return str(TypeAdapter(kind).validate_python(text))
-    except ValidationError as error:
-        raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-
-
-def checked_reason(text: str) -> str:
-    if not text:
-        raise ValueError("A few words, please: the policies' reports are written from them.")
-    return checked_text(Feedback, text)
-
-
-def _stage(text: str, stages: Sequence[str]) -> float:
-    shares = {str(count): 100 * count / len(stages) for count in range(len(stages) + 1)}
-    named = zip(["none", *stages], shares.values(), strict=True)
-    answers = _OUTCOMES | {stage.casefold(): share for stage, share in named} | shares
-    if text.casefold() not in answers:
-        raise ValueError(f"Type a stage's number, from 0 to {len(stages)}, or its name.")
-    return answers[text.casefold()]
-
-
-def _percentage(text: str) -> float:
-    if text.lower() in _OUTCOMES:
-        return _OUTCOMES[text.lower()]
-    number = text.removesuffix("%").strip().replace(",", ".")
-    if not (number.replace(".", "", 1).isdecimal() and float(number) <= 100):
-        raise ValueError("Type a number from 0 to 100, or s or f.")
-    if 0 < float(number) < 1:
-        raise ValueError(f"The scale is 0 to 100: did you mean {float(number) * 100:g}?")
-    return float(number)
+def _typed_keys(within: float) -> bytes:
+    return os.read(sys.stdin.fileno(), 64) if select.select([sys.stdin], [], [], within)[0] else b""
 
 
 def _draw(picture: Path) -> None:

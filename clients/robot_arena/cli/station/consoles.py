@@ -42,7 +42,8 @@ def station_console(web: bool, lan: bool, port: int | None) -> Iterator["Console
             with web_console(note, terminal.heed_interrupt, lan=lan, port=port or 0) as console:
                 yield console
         else:
-            yield terminal
+            with contextlib.closing(terminal):
+                yield terminal
     except EvaluationError as error:
         raise CommandError(str(error)) from None
     except EOFError:

@@ -1,20 +1,28 @@
 """The console's screens: one for each question of a session."""
 
-import functools
 import time
 from collections.abc import Callable, Mapping
 from concurrent import futures
 from pathlib import Path
 from typing import Any
 
-from robot_arena.evaluator.console import Correction, LiveView, Status
+from robot_arena.evaluator import answers
+from robot_arena.evaluator.console import (
+    FRESH_SECONDS,
+    Amendment,
+    ChangeTask,
+    Correction,
+    LiveView,
+    OpenSession,
+    Pause,
+    Score,
+    SessionView,
+    Status,
+    Stop,
+)
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.evaluator.journal import Entry
 from robot_arena.evaluator.policy import RolloutCut
-from robot_arena.evaluator.recording import episode_files
-from robot_arena.evaluator.terminal import checked_reason, checked_task, checked_text
-from robot_arena.evaluator.web.controls import Choice, Context, Controls, Played, Screen
-from robot_arena.wire.api.base import Feedback
+from robot_arena.evaluator.web.controls import Choice, Controls, Screen
 from robot_arena.wire.api.sessions import Preference
 
 SILENT = "The console's page went silent, as when a phone is locked or loses the network."
@@ -22,6 +30,8 @@ _LOOK_SECONDS = 0.1
 # The cameras are left alone once no page has asked for a picture for this long.
 _WATCHED_SECONDS = 2
 _RECENT_TASKS = 3
+_MOVING = "The robot is moving to its starting pose…"
+_RESETS = "Stand clear: your answer sends the robot to its starting pose."
 
 
 class WebConsole:
@@ -30,9 +40,11 @@ class WebConsole:
     ) -> None:
         """`tell` is the terminal's. `heed_interrupt` raises if Ctrl-C was pressed there."""
         self._controls, self._tell, self._heed_interrupt = controls, tell, heed_interrupt
-        self._entry: Entry | None = None
+        self._session: OpenSession | None = None
         self._scene: Path | None = None
-        self._status = ""
+        self._scene_is_earlier = False
+        self._succeeded_at: float | None = None
+        self._status = self._mistyped_task = ""
         self._tasks: list[str] = []
         self._pause: str | None = None
 
@@ -48,19 +60,20 @@ class WebConsole:
     def attach(self, view: LiveView) -> None:
         self._controls.view = view
 
-    def stand_clear(self) -> None:
+    def stand_clear(self, warning: str | None = None) -> None:
         move = Choice("Move to the starting pose", role="main")
-        self._ask(Screen("clear", "Stand clear", "The robot is about to move.", [move]))
-        self._show_busy("The robot is moving to its starting pose…")
+        self._ask(Screen("clear", "Stand clear", warning or "The robot is about to move.", [move]))
+        self._show_busy(_MOVING)
 
     def task(self) -> str | None:
         choices = [
-            Choice("Use this task", role="main", read=checked_task),
+            Choice("Use this task", role="main", read=answers.checked_task),
             Choice("Finish for today", role="quiet"),
         ]
         advice = "Set up a scene. Both policies get the task as you type it."
+        text, self._mistyped_task = self._mistyped_task, ""
         task: str | None = self._ask(
-            Screen("task", "What is the task?", advice, choices, "text", self._tasks)
+            Screen("task", "What is the task?", advice, choices, "text", text, self._tasks)
         )
         if task:
             self._tasks = list(dict.fromkeys([task, *self._tasks]))[:_RECENT_TASKS]
@@ -76,82 +89,84 @@ class WebConsole:
         self._tell(f"Paused. {self._pause}" if notice else "Going on.")
         self._show_busy()
 
-    def begin(self, entry: Entry) -> None:
-        self._entry = entry
+    def resumes(self) -> bool:
+        choices = [Choice("Go on", True, "main"), Choice("Finish for today", False, "quiet")]
+        return bool(self._ask(Screen("break", "Paused", "What was finished is kept.", choices)))
+
+    def begin(self, session: OpenSession) -> None:
+        self._session = session
         self._show_busy()
 
     def end(self) -> None:
-        self._entry = self._scene = None
+        self._session = self._scene = None
         self._show_busy("Sending…")
 
-    def show(self, picture: Path) -> None:
-        self._scene = picture
+    def show(self, picture: Path, earlier: bool = False) -> None:
+        self._scene, self._scene_is_earlier = picture, earlier
 
-    def ready(self, label: str) -> bool:
-        choices = [
-            Choice(f"Start {label}", True, "main"),
-            Choice("Reset the robot again", False, "quiet", "r"),
-        ]
-        if self._scene:
-            title, advice = "Put the scene back", "Red marks what has changed."
-        else:
-            title, advice = "Set the scene", "Every policy will start from it."
-        screen = Screen(
-            "ready", title, f"{advice} Stand clear before you start.", choices, scene=self._scene
-        )
-        if not self._ask(screen):
-            self._show_busy("The robot is moving to its starting pose…")
+    def ready(self, label: str, policy: str | None = None) -> bool:
+        view, self._succeeded_at = self._view, None
+        choices = [Choice(f"Start {policy or label}", True, "main")]
+        if view.player == "robot":
+            choices.append(Choice("Reset the robot again", False, "quiet", "r"))
+        if view.round:
+            choices.append(Choice("Pause", Pause(), "quiet"))
+        elif view.id and not view.played:
+            choices.append(Choice("Change the task", ChangeTask(), "quiet"))
+        title, advice = "Set the scene", "Every policy will start from it."
+        if view.played or self._scene:
+            title, advice = "Put the scene back", "Red marks what differs." if self._scene else ""
+        if self._scene and self._scene_is_earlier:
+            title = "Set the scene as last time"
+        advice += f" Run {policy} yourself; Start times it." if policy else " Then stand clear."
+        try:
+            starts = self._ask(Screen("ready", title, advice.strip(), choices, scene=self._scene))
+        except ChangeTask:
+            self._mistyped_task = view.instruction
+            self._tasks = [task for task in self._tasks if task != view.instruction]
+            raise
+        if not starts:
+            self._show_busy(_MOVING)
             return False
-        self._show(Screen("running", f"Policy {label} is running"))
+        self._show_running(policy or f"Policy {label}")
         return True
 
-    def wants_stop(self) -> bool:
+    def wants_stop(self) -> Stop | None:
         self._heed_interrupt()
-        controls, record = self._controls, self._entry.record if self._entry else None
-        # A simulator that runs by itself needs nobody to watch it.
-        unattended = record is not None and record.unattended
-        if record and not controls.running:
-            self._show(Screen("running", f"Policy {record.running} is running"))
-        if controls.stop_pressed:
-            self._show(Screen("busy", "Stopping…"), refresh=False)
-            if unattended:
-                # As Ctrl-C. Otherwise the shortened rollout would count, and the next would start.
-                raise KeyboardInterrupt
-            return True
-        if controls.silent and not unattended:
-            self._show(Screen("busy", "Stopping…"), refresh=False)
+        controls = self._controls
+        if not controls.running:
+            self._show_running(f"Policy {self._view.running}")
+        # The rollout's own clock starts once the policy is connected.
+        controls.began_at = controls.began_at or time.monotonic()
+        view, stop = controls.session, controls.stop_pressed
+        # Nobody need watch a simulator that runs by itself, and by hand nothing can be stopped.
+        needs_page = not (view.unattended or view.player == "hand")
+        if not (stop or (needs_page and controls.silent)):
+            return None
+        # This touches no file, so that nothing delays the robot's stop.
+        controls.screen = Screen("busy", "Stopping…")
+        if not stop:
             raise RolloutCut(SILENT)
-        return False
+        if view.unattended:
+            # As Ctrl-C. Otherwise the shortened rollout would count, and the next would start.
+            raise KeyboardInterrupt
+        self._succeeded_at = time.monotonic() if stop == "success" else None
+        return stop
 
-    def progress(self, label: str, *, then_resets: bool) -> float:
-        assert self._entry
-        record, advice = self._entry.record, ""
-        if record.rollouts[label].cut_reason:
-            advice = "It will be run again. For the record, score what it did."
-        elif then_resets:
-            advice = "Stand clear: your answer sends the robot to its starting pose."
-        if stages := record.stages:
-            choices = [
-                Choice(stage, 100 * count / len(stages), key=str(count) if count < 10 else None)
-                for count, stage in enumerate(["No stage reached", *stages])
-            ]
-            screen = Screen("stages", f"How far did {label} get?", advice, choices, replay=label)
+    def score(self, label: str, *, then_resets: bool) -> Score:
+        succeeded_at, self._succeeded_at = self._succeeded_at, None
+        if succeeded_at is None:
+            score = self._ask_score(label, then_resets)
         else:
-            choices = [
-                Choice("Failure", 0, key="f"),
-                Choice("Success", 100, key="s"),
-                Choice("Score", role="main", read=_percentage),
-            ]
-            screen = Screen(
-                "score", f"Score policy {label}", advice, choices, "score", replay=label
-            )
-        progress = float(self._ask(screen))
+            score = Score(100)
+            if then_resets and time.monotonic() > succeeded_at + FRESH_SECONDS:
+                self.stand_clear()
         if then_resets:
-            self._show_busy("The robot is moving to its starting pose…")
-        return progress
+            self._show_busy(_MOVING)
+        return score
 
     def note(self) -> str:
-        send = Choice("Send the round", role="main", read=functools.partial(checked_text, Feedback))
+        send = Choice("Send the round", role="main", read=answers.checked_note)
         advice = "Until you send the round, you can change a score above."
         return str(self._ask(Screen("note", "A note, if you like", advice, [send], "text")))
 
@@ -178,7 +193,7 @@ class WebConsole:
         return correction
 
     def reason(self) -> str:
-        go_on = Choice("Continue", role="main", read=checked_reason)
+        go_on = Choice("Continue", role="main", read=answers.checked_reason)
         return str(
             self._ask(Screen("reason", "Why?", "Say what each policy did.", [go_on], "text"))
         )
@@ -188,7 +203,7 @@ class WebConsole:
             Choice("Yes, send it", True, "main", "y"),
             Choice("No, send it as invalid", False, "quiet", "n"),
         ]
-        advice = "Until you send it, you can change a score above."
+        advice = "Until you send it, you can change a score or the preference above."
         return bool(self._ask(Screen("valid", "Was it a fair trial?", advice, choices)))
 
     def goes_on(self) -> bool:
@@ -204,6 +219,32 @@ class WebConsole:
         advice = "The robot moves to its rest pose, and turns its motors off."
         return bool(self._ask(Screen("park", "Stand clear", advice, choices)))
 
+    def _ask_score(self, label: str, then_resets: bool) -> Score:
+        view, advice = self._view, _RESETS if then_resets else ""
+        if view.played[label].cut:
+            advice = "It will be run again. For the record, score what it did."
+        if stages := view.stages:
+            choices = [
+                Choice(stage, 100 * count / len(stages), key=_digit(count))
+                for count, stage in enumerate(["No stage reached", *stages])
+            ]
+            screen = Screen("stages", f"How far did {label} get?", advice, choices, replay=label)
+        else:
+            choices = [
+                Choice("Success", 100, key="s"),
+                Choice("Failure", 0, key="f"),
+                Choice("Score", role="main", read=lambda text: answers.percentage(f"{text}%")),
+            ]
+            title = f"Score policy {label}"
+            screen = Screen("score", title, advice, choices, "score", replay=label)
+        progress = float(self._ask(screen))
+        if not (failures := view.failures_for(label, progress)):
+            return Score(progress)
+        choices = [Choice(name, name, key=_digit(n)) for n, name in enumerate(failures, 1)]
+        choices.append(Choice("Skip", None, "main"))
+        screen = Screen("failure", f"Why did {label} fail?", advice, choices, replay=label)
+        return Score(progress, self._ask(screen))
+
     def _ask(self, screen: Screen) -> Any:
         self._show(screen)
         while not screen.answer.done():
@@ -211,51 +252,47 @@ class WebConsole:
             self._look()
             futures.wait([screen.answer], _LOOK_SECONDS)
         self._show_busy()
-        return screen.answer.result()
+        if isinstance(answer := screen.answer.result(), Amendment):
+            raise answer
+        return answer
 
     def _look(self) -> None:
         controls = self._controls
         if controls.view and time.monotonic() < controls.watched_at + _WATCHED_SECONDS:
             try:
                 controls.view.look()
-                controls.cameras_fail = False
-            except EvaluationError:
+                controls.camera_problem = None
+            except EvaluationError as error:
                 # A finished rollout can still be scored. The next one reports the fault.
-                controls.cameras_fail = True
+                controls.camera_problem = f"No live view: {error}."
+
+    def _show_running(self, name: str) -> None:
+        view, title = self._view, f"{name} is running"
+        # The lab's own loop cannot be stopped from here, and nothing polls for it.
+        if view.player == "loop":
+            self._controls.began_at, screen = time.monotonic(), Screen("running", title)
+        else:
+            choices = [] if view.unattended else [Choice("Success", key="s")]
+            advice = "Success ends it, and resets the robot." if view.resets else ""
+            stop = "Done" if view.player == "hand" else "Stop"
+            screen = Screen("running", title, advice, choices, stop=stop)
+            self._controls.began_at = None
+        self._controls.camera_problem = None
+        self._show(screen)
 
     def _show_busy(self, title: str = "One moment…") -> None:
         self._show(Screen("busy", "Paused", self._pause) if self._pause else Screen("busy", title))
 
-    def _show(self, screen: Screen, *, refresh: bool = True) -> None:
-        """Without `refresh` it touches no file, so that nothing delays the robot's stop."""
-        if refresh:
-            self._controls.context = self._context()
-        if screen.kind == "running":
-            self._controls.cameras_fail = False
-        self._controls.screen = screen
+    def _show(self, screen: Screen) -> None:
+        controls, view = self._controls, self._view
+        parts = [f"Round {view.round}" if view.round else "", self._status]
+        controls.session, controls.heading = view, " · ".join(filter(None, parts))
+        controls.screen = screen
 
-    def _context(self) -> Context:
-        if (entry := self._entry) is None:
-            return Context(heading=self._status)
-        record = entry.record
-        played = {
-            label: Played(
-                score=record.scores.get(label),
-                amendable=label in record.amendable,
-                videos=_videos(entry.folder / label, first=rollout.camera),
-            )
-            for label, rollout in sorted(record.rollouts.items())
-        }
-        heading = f"Round {record.round} · {self._status}".strip(" ·") if record.round else ""
-        return Context(record.assignment.session_id, heading, record.instruction, played)
+    @property
+    def _view(self) -> SessionView:
+        return self._session.view() if self._session else SessionView("", "")
 
 
-def _videos(folder: Path, first: str | None) -> dict[str, Path]:
-    files = sorted(episode_files(folder).items(), key=lambda item: item[0] != first)
-    return {camera: path for camera, path in files if path.suffix == ".mp4"}
-
-
-def _percentage(text: str) -> float:
-    if not (text.isdecimal() and len(text) <= 3 and int(text) <= 100):
-        raise ValueError("A score is a number from 0 to 100.")
-    return float(text)
+def _digit(number: int) -> str | None:
+    return str(number) if number < 10 else None

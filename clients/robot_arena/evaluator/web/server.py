@@ -26,7 +26,14 @@ from websockets.datastructures import Headers
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
-from robot_arena.evaluator.console import ChangeScore, RunAgain
+from robot_arena.evaluator import answers
+from robot_arena.evaluator.console import (
+    Amendment,
+    ChangePreference,
+    ChangeScore,
+    RunAgain,
+    SessionView,
+)
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.web.controls import Controls, Page, Screen, is_too_old
 from robot_arena.evaluator.web.pictures import live_pictures
@@ -59,7 +66,10 @@ _log.addFilter(lambda record: record.msg != "opening handshake failed")
 class Message(BaseModel):
     """From a page."""
 
-    type: Literal["beat", "look", "stop", "take", "answer", "rescore", "again"]
+    type: Literal[
+        "beat", "look", "stop", "take", "give", "keep", "answer",
+        "rescore", "again", "note", "mark", "preference",
+    ]  # fmt: skip
     clock: float = Field(allow_inf_nan=False)
     screen: str = ""
     choice: int = Field(default=0, ge=0)
@@ -67,6 +77,20 @@ class Message(BaseModel):
     label: str = ""
     camera: str = ""
     opacity: float = Field(default=0.5, ge=0, le=1)
+
+    def amendment(self, session: SessionView) -> Amendment:
+        text = self.text.strip()
+        if self.type == "preference" and session.preference:
+            return ChangePreference()
+        if self.label not in session.amendable:
+            raise ValueError("That rollout cannot be changed.")
+        if self.type == "note":
+            return answers.noted(self.label, text)
+        if self.type == "mark":
+            return answers.marked(self.label, text, session)
+        if self.type == "again" and not text:
+            raise ValueError("Say what spoiled it. The reason is kept with the rollout.")
+        return RunAgain(self.label, text) if self.type == "again" else ChangeScore(self.label)
 
 
 class _Server:
@@ -131,7 +155,11 @@ class _Server:
         try:
             match [unquote(part) for part in urlsplit(connection.request.path).path.split("/")[2:]]:
                 case ["controls", browser]:
-                    await self._serve_page(connection, Page(browser))
+                    page = Page(browser)
+                    try:
+                        await self._serve_page(connection, page)
+                    finally:
+                        page.closed = True
                 case ["videos", label, camera]:
                     await self._send_video(connection, label, camera)
         except* ConnectionClosed:
@@ -140,7 +168,6 @@ class _Server:
             self._connections -= 1
 
     async def _serve_page(self, connection: ServerConnection, page: Page) -> None:
-        self._controls.join(page)
         looks: asyncio.Queue[Message] = asyncio.Queue(1)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._send_states(connection, page))
@@ -169,10 +196,10 @@ class _Server:
                 controls.take(page)
             elif message.type == "answer":
                 controls.answer(page, message.screen, message.choice, message.text)
-            elif message.type == "rescore":
-                controls.amend(page, message.screen, ChangeScore(message.label))
-            elif message.type == "again":
-                controls.amend(page, message.screen, RunAgain(message.label, message.text.strip()))
+            elif message.type in ("give", "keep"):
+                controls.settle_handover(page, give=message.type == "give")
+            elif message.type != "beat":
+                controls.amend(page, message.screen, message.amendment)
 
     async def _send_states(self, connection: ServerConnection, page: Page) -> None:
         sent, sent_at, last = None, 0.0, False
@@ -192,14 +219,14 @@ class _Server:
         while True:
             look = await looks.get()
             controls.watched_at = time.monotonic()
-            frames = controls.view.frames if controls.view and not controls.cameras_fail else {}
+            frames = controls.view.frames if controls.view and not controls.camera_problem else {}
             wanted = frames, look.camera, controls.screen.scene, look.opacity, controls.running
             await connection.send(await loop.run_in_executor(self._painter, live_pictures, *wanted))
             await asyncio.sleep(_PICTURE_SECONDS)
 
     async def _send_video(self, connection: ServerConnection, label: str, camera: str) -> None:
         """As one message, on a connection of its own, where it cannot delay the controls."""
-        played = self._controls.context.played.get(label)
+        played = self._controls.session.played.get(label)
         if played and camera in played.videos:
             with contextlib.suppress(FileNotFoundError), played.videos[camera].open("rb") as file:
                 await connection.send(iter(lambda: file.read(_VIDEO_PIECE), b""))
@@ -216,7 +243,8 @@ def serving(controls: Controls, host: str, port: int) -> Iterator[tuple[int, str
     thread = threading.Thread(target=asyncio.run, args=[server.run(listener)], daemon=True)
     port = listener.getsockname()[1]
     thread.start()
-    last = Screen("ended", "The station has stopped", "Its terminal says why.")
+    advice = "Its terminal says why. A new start prints a new link."
+    last = Screen("ended", "The station has stopped", advice)
     try:
         yield port, server.secret
         last = Screen("ended", "Finished", "You can close this page.")
