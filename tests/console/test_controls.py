@@ -48,6 +48,10 @@ class Page:
         self.state = json.loads(text)
         return self
 
+    def holding(self):
+        self.state = json.loads(self.receive(lambda text: '"holds": true' in str(text)))
+        return self
+
     def send(self, kind, **values):
         usual = {"type": kind, "clock": self.state["clock"], "screen": self.state["screen"]["id"]}
         self.socket.send(json.dumps(usual | values))
@@ -152,10 +156,13 @@ def test_one_browser_holds_the_controls_but_any_can_stop(desk):
     assert (phone.state["holds"], laptop.state["holds"]) == (True, False)
     assert laptop.send("answer").problem() == "Another browser holds the controls."
     assert not laptop.refused_after("take")
+    assert laptop.send("give").problem() == "Another browser holds the controls."
+    assert not phone.refused_after("give")
     assert phone.send("answer").problem() == "Another browser holds the controls."
     assert not ready.done()
 
-    reloaded = Page(desk, "laptop").at("ready").send("answer")
+    laptop.socket.close()
+    reloaded = Page(desk, "laptop").holding().send("answer")
     assert ready.result(PATIENCE)
     assert "during a rollout" in phone.at("running").send("take").problem()
     assert reloaded.at("running").state["holds"] and not desk.console.wants_stop()
@@ -167,8 +174,10 @@ def test_a_stop_ends_its_own_rollout_only(desk):
     page = started(desk)
     page.refused_after("stop")
     assert desk.console.wants_stop()
-    started(desk)
-    page.refused_after("stop")
+    first, ready = page.state["screen"]["id"], desk.run(desk.console.ready, "B")
+    page.at("ready").send("answer").at("running")
+    assert ready.result(PATIENCE)
+    page.refused_after("stop", screen=first)
     assert not desk.console.wants_stop()
 
 

@@ -26,6 +26,7 @@ QUESTIONS = {
     "code": ("Access code", None),
     "spoiled": ("What spoiled it.*", None),
     "stage": ("Last stage that.*", "1"),
+    "failure": ("Why did policy . fail.*", ""),
     "note": ("A note, if you like.*", ""),
 }
 

@@ -20,4 +20,4 @@ def test_enter_ends_a_rollout_only_where_a_person_runs_it(monkeypatch, tmp_path,
         keyboard.write(b"\n")
         assert select.select([stdin], [], [], 60)[0]
 
-        assert terminal.wants_stop() != unattended
+        assert terminal.wants_stop() == (None if unattended else "stopped")

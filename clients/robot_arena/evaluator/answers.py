@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from robot_arena.evaluator.console import Annotate, SessionView
 from robot_arena.wire.api.base import Feedback, Instruction
+from robot_arena.wire.problems import plain
 
 _OUTCOMES = {"s": 100.0, "success": 100.0, "f": 0.0, "fail": 0.0, "failure": 0.0}
 _MAX_SECONDS = 86_400
@@ -80,4 +81,4 @@ def _checked_text(kind: Any, text: str) -> str:
     try:
         return str(TypeAdapter(kind).validate_python(text))
     except ValidationError as error:
-        raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        raise ValueError(f"The text {plain(error.errors()[0]['msg'])}.") from None

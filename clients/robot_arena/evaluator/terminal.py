@@ -54,6 +54,7 @@ _STOP_KEYS = set(b"\n\r \x1b")
 _LATE_ENTER_SECONDS = 1.5
 _NEXT_KEY_SECONDS = 0.4
 
+checked_task = answers.checked_task
 _Answer = TypeVar("_Answer")
 
 
@@ -184,6 +185,9 @@ class Terminal:
         self.tell(", ".join(f"{n} {failure}" for n, failure in enumerate(failures, 1)))
         question = f"Why did policy {label} fail? Enter skips"
         return Score(progress, self._ask(question, lambda text: answers.failure(text, failures)))
+
+    def progress(self, label: str, *, then_resets: bool) -> float:
+        return self.score(label, then_resets=then_resets).progress
 
     def note(self) -> str:
         return self._ask("A note, if you like. Enter sends the round", answers.checked_note)

@@ -51,7 +51,9 @@ class WebConsole:
     def tell(self, message: str) -> None:
         self._tell(message)
         self._controls.notify(message.strip())
-        self._show_busy()
+        # While a rollout is about to start, its Stop button stays.
+        if self._controls.began_at or not self._controls.running:
+            self._show_busy()
 
     def wait(self, seconds: float) -> None:
         self._show_busy()
@@ -164,6 +166,9 @@ class WebConsole:
         if then_resets:
             self._show_busy(_MOVING)
         return score
+
+    def progress(self, label: str, *, then_resets: bool) -> float:
+        return self.score(label, then_resets=then_resets).progress
 
     def note(self) -> str:
         send = Choice("Send the round", role="main", read=answers.checked_note)

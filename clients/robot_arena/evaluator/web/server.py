@@ -238,7 +238,8 @@ def serving(controls: Controls, host: str, port: int) -> Iterator[tuple[int, str
     try:
         listener = socket.create_server((host, port))
     except OSError as error:
-        raise EvaluationError(f"the console cannot listen on port {port}: {error}") from None
+        problem = f"the console cannot listen on port {port}: {error.strerror}"
+        raise EvaluationError(problem) from None
     server = _Server(controls)
     thread = threading.Thread(target=asyncio.run, args=[server.run(listener)], daemon=True)
     port = listener.getsockname()[1]
