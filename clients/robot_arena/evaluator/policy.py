@@ -151,4 +151,5 @@ def _as_cut(relayed: bool) -> Iterator[None]:
     except TimeoutError:
         raise unreachable(f"The {peer} did not answer in time.") from None
     except (OSError, WebSocketException) as error:
-        raise unreachable(f"The connection to the {peer} failed ({type(error).__name__}).") from None
+        cause = type(error).__name__
+        raise unreachable(f"The connection to the {peer} failed ({cause}).") from None

@@ -50,7 +50,7 @@ def roll_out(
     task: str,
     folder: Path,
     wants_stop: Callable[[], Stop | None],
-    settings: Settings = Settings(),  # noqa: B008 (it is frozen)
+    settings: Settings = Settings(),
 ) -> Outcome:
     """Runs a policy on the robot and records it in `folder`. See `Console.wants_stop`."""
     reuse_frame_memory()
