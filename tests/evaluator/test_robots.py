@@ -23,7 +23,7 @@ def load(folder, **values):
     [
         ({"cameras": {"left": 1}}, "the droid package cannot be imported"),
         ({}, "needs each camera's name and id"),
-        ({"robot": "franka"}, "lerobot, simulated or MODULE:CLASS"),
+        ({"robot": "franka"}, "libero, simulated or MODULE:CLASS"),
         ({"python": "nowhere/python"}, "python: nowhere/python is not a program"),
         ({"robot": "no_such_module:Arm"}, "No module named 'no_such_module'"),
         ({"robot": "types:SimpleNamespace"}, "has no method observe, reset, start"),

@@ -24,6 +24,16 @@ def lerobot_python():
 
 
 @pytest.fixture(scope="session")
+def lerobot044():
+    return _python("lerobot044")
+
+
+@pytest.fixture(scope="session")
+def simulators_python():
+    return _python("simulators")
+
+
+@pytest.fixture(scope="session")
 def python37():
     return _python("python37")
 

@@ -59,7 +59,9 @@ def test_what_runs_in_a_child_is_python_37_and_needs_nothing_else_of_ours():
         source = (CLIENTS / "robot_arena" / f"{name.replace('.', '/')}.py").read_text()
         for node in ast.walk(ast.parse(source, feature_version=(3, 7))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("robot_arena"):
-                assert node.module.removeprefix("robot_arena.") in names
+                module = node.module.removeprefix("robot_arena.")
+                whole = {f"{module}.{each.name}" for each in node.names}
+                assert module in names or whole <= names
 
 
 def test_a_crash_of_the_driver_is_a_plain_message_and_loses_no_episode(arena, station, arm):

@@ -12,6 +12,7 @@ from robot_arena.wire.safety import (
     MAX_PROMPT_LENGTH,
     MalformedObservation,
     UnsafeActions,
+    accepted_actions,
     checked_actions,
     checked_observation,
 )
@@ -27,9 +28,10 @@ JOINTS = checked_config(CONFIG, DROID)
 )  # fmt: skip
 def test_each_action_space_takes_its_own_width(space, width):
     config = PolicyConfig(action_space=space)
-    for given_as in (np.ones(width), [1] * width, [np.ones(width)], np.ones((1, width), np.int8)):
-        actions = checked_actions({"actions": given_as}, config, DROID)
-        np.testing.assert_array_equal(actions, np.ones((1, width), np.float32), strict=True)
+    row = np.int8([0, 0, 0, -1, 0, 1, 0, 0][:width])
+    for given_as in (row / 1, row.tolist(), [row / 1], row[None]):
+        actions = accepted_actions({"actions": given_as}, config, DROID, {})
+        np.testing.assert_array_equal(actions, np.float32([row]), strict=True)
     with pytest.raises(UnsafeActions, match="shape"):
         checked_actions({"actions": np.ones((10, 15 - width))}, config, DROID)
 

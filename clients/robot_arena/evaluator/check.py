@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from robot_arena.evaluator.broker import Broker
 from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.driver import Driver, State
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.evaluator.rig import STILL_HOLDING, Rig
+from robot_arena.evaluator.rig import Rig
 from robot_arena.evaluator.rollout import RATE_HELD
 from robot_arena.wire.errors import ArenaError
 from robot_arena.wire.platforms import Platform
@@ -33,8 +34,13 @@ class StationReport:
     notes: list[str]
 
 
-def check_station(config: Config, folder: Path) -> StationReport:
-    """Connects, and saves a picture from each camera in `folder`."""
+def check_station(
+    config: Config, folder: Path, confirm: Callable[[str], bool] = lambda warning: False
+) -> StationReport:
+    """Connects, and saves a picture from each camera in `folder`.
+
+    `confirm` is asked first if connecting could drop an arm that was left holding.
+    """
     notes: list[str] = []
 
     def find_platform(name: str, own: Platform | None) -> Platform:
@@ -54,6 +60,9 @@ def check_station(config: Config, folder: Path) -> StationReport:
 
     with contextlib.closing(Driver.load(config, still=True)) as driver:
         rig = Rig(config, driver, find_platform)
+        warning = rig.warning_before_connecting
+        if warning and rig.was_left_holding and not confirm(warning):
+            raise EvaluationError(f"the arm was left holding its pose. {warning} Then use --yes")
         notes += rig.connect()
         moments = [time.monotonic()]
         while len(moments) < 4 or moments[-1] < moments[0] + SECONDS:
@@ -66,8 +75,8 @@ def check_station(config: Config, folder: Path) -> StationReport:
             f"Warning: at {rate:.1f} observations a second the robot cannot hold the platform's "
             f"rate of {platform.rate:g} Hz. Try fewer or smaller camera images."
         )
-    if rig.parks:
-        notes.append(STILL_HOLDING)
+    if rig.warning_at_exit and rig.warning_at_exit not in notes:
+        notes.append(rig.warning_at_exit)
     folder.mkdir(parents=True, exist_ok=True)
     pictures = {name: folder / f"{name}.png" for name in images}
     for name, image in images.items():

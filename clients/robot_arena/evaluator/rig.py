@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from robot_arena.evaluator.cameras import Cameras
 from robot_arena.evaluator.config import DEFAULT_STEPS, MAX_STEPS, Config
-from robot_arena.evaluator.driver import Driver, State
+from robot_arena.evaluator.driver import Driver, NotArrived, State
 from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.robots.gliding import PoseNotReached, glide
 from robot_arena.wire.images import Image
 from robot_arena.wire.platforms import (
     BUILT_IN,
@@ -20,13 +21,23 @@ from robot_arena.wire.platforms import (
 )
 
 STILL_HOLDING = "The robot is holding its pose with the motors on. Support it before you cut power."
+# By `Abilities.limp_on_exit`.
+_AT_EXIT = {
+    False: STILL_HOLDING,
+    True: "This arm goes limp when the program ends. Support it unless it lies at rest.",
+    None: "The robot was not parked. It may hold its pose or go limp, so support it.",
+}
+_BEFORE_CONNECTING = (
+    "Connecting turns the motors off for a moment, and a raised arm falls. "
+    "Support it, unless it lies at rest."
+)
 
 FindPlatform = Callable[[str, Platform | None], Platform]
 """Returns the arena's description, given a name and the station's own description if it has one."""
 
 
 class Rig:
-    """`platform`, `cameras` and the robot are there once it is connected. It is a LiveView."""
+    """A robot with its platform and cameras, which are known once it is connected."""
 
     platform: Platform
     cameras: Cameras
@@ -38,17 +49,20 @@ class Rig:
         # From the station's file and from the robot. Their limits hold as well as the arena's.
         self._own: list[Platform] = []
         self.derived: Platform | None = None
-        self._derives_platform = "describe_platform" in driver.optional_methods
+        # Exists from connecting until parking, for an arm that falls when it is connected again.
+        self._motors_on = config.folder / "motors-on"
+        self._derives_platform = driver.abilities.describes_platform
         if config.platform or not self._derives_platform:
-            self._use_named_platform(config.platform or DEFAULT_PLATFORM)
+            usual = driver.abilities.platform or DEFAULT_PLATFORM
+            self._use_named_platform(config.platform or usual)
 
     @property
     def sets_scene(self) -> bool:
-        return "set_scene" in self.driver.optional_methods
+        return self.driver.abilities.sets_scene
 
     @property
     def scores_itself(self) -> bool:
-        return "progress" in self.driver.optional_methods
+        return self.driver.abilities.scores_itself
 
     @property
     def unattended(self) -> bool:
@@ -56,21 +70,26 @@ class Rig:
 
     @property
     def parks(self) -> bool:
-        return self.connected and "park" in self.driver.optional_methods
+        return self.connected and self.driver.abilities.parks
 
     @property
     def warning_before_connecting(self) -> str | None:
         """What a person must know before `connect`, such as that the arm will fall."""
-        return None
+        return _BEFORE_CONNECTING if self.driver.abilities.limp_on_connect else None
+
+    @property
+    def was_left_holding(self) -> bool:
+        """Whether this station's last run or check ended without parking."""
+        return self._motors_on.exists()
 
     @property
     def warning_at_exit(self) -> str | None:
         """What becomes of a robot that is left without being parked."""
-        return STILL_HOLDING if self.parks else None
+        return _AT_EXIT[self.driver.abilities.limp_on_exit] if self.parks else None
 
     @property
     def real_time(self) -> bool:
-        return self.driver.real_time
+        return self.driver.abilities.real_time
 
     @property
     def stated_steps(self) -> int | None:
@@ -85,6 +104,9 @@ class Rig:
     def connect(self) -> list[str]:
         """Makes the robot, which may move it. Returns warnings for the evaluator."""
         self.driver.connect(self._config.cameras)
+        if self.driver.abilities.limp_on_connect:
+            self._config.folder.mkdir(parents=True, exist_ok=True)
+            self._motors_on.touch()
         if self._derives_platform:
             self._use_derived_platform()
         try:
@@ -100,18 +122,53 @@ class Rig:
             self._checked(state)
         self.connected = True
         missing = [name for name in self._config.cameras if name not in self.cameras.names]
-        return [
-            f"Warning: the {name} camera gives no image, so it is left out." for name in missing
-        ]
+        warnings = [f"Warning: the {n} camera gives no image, so it is left out." for n in missing]
+        return [*warnings, _AT_EXIT[True]] if self.driver.abilities.limp_on_exit else warnings
 
     def set_scene(self, task: str, seed: int, conditions: Mapping[str, str]) -> None:
         """For a robot that sets its own scene. Every `reset` after this restores that scene."""
-        self.driver.set_scene(task, seed)
+        self.driver.set_scene(task, seed, conditions)
 
     def hold(self) -> bool:
         """Stays still for a period in which no action is ready. True if the episode is over."""
-        self.driver.keep_alive()
-        return False
+        return self.driver.hold()
+
+    def move_to(
+        self,
+        space: str,
+        pose: NDArray[np.float32],
+        wants_stop: Callable[[], object] = lambda: False,
+    ) -> None:
+        """Glides to a policy's own starting pose, after `driver.start`. Simulators keep theirs."""
+        limits = self.platform.actions[space]
+        if not self.real_time:
+            return
+        state = self.observe(video=False)[1]
+        joints = np.flatnonzero(np.isfinite(self.platform.position(space, state)))
+        if not joints.size:
+            raise EvaluationError(f"no state tells where the robot is in {space}")
+        goal = np.clip(pose, limits.low, limits.high)
+
+        def measure() -> NDArray[np.float64]:
+            if wants_stop():
+                raise InterruptedError
+            state.update(self.observe(video=False)[1])
+            return self.platform.position(space, state)[joints]
+
+        def send(values: NDArray[np.float64]) -> None:
+            row = goal.astype(np.float32)
+            row[joints] = values
+            self.driver.act(self.command(space, row, state, None))
+
+        # Half the range, since these joints may turn a whole circle.
+        span = np.subtract(limits.high, limits.low)[joints] / 2
+        names = [limits.names[joint] if limits.names else f"column {joint}" for joint in joints]
+        try:
+            glide(measure, send, goal[joints], span, self.platform.rate, names)
+        except InterruptedError:
+            return
+        except PoseNotReached as error:
+            raise NotArrived(str(error)) from None
 
     def reset(self) -> None:
         self.driver.reset()
@@ -120,6 +177,7 @@ class Rig:
     def park(self) -> None:
         self.driver.park()
         self.connected = False
+        self._motors_on.unlink(missing_ok=True)
 
     def look(self) -> Mapping[str, Image]:
         self.observe()
@@ -139,8 +197,7 @@ class Rig:
     ) -> NDArray[np.float32]:
         """One row of an accepted chunk, brought within the limits from the present `state`."""
         for platform in (*self._own, self.platform):
-            limits = platform.actions[space]
-            row = platform.command(space, np.clip(row, limits.low, limits.high), state, last)
+            row = platform.command(space, row, state, last)
         return row
 
     def was_limited(
@@ -159,7 +216,8 @@ class Rig:
         name = stated.name if stated else text.upper()
         if name in BUILT_IN or stated or not self._derives_platform:
             self.platform = BUILT_IN.get(name) or self._find_platform(name, stated)
-        self._keep_within(BUILT_IN[DEFAULT_PLATFORM] if self._config.robot == "droid" else stated)
+        self._keep_within(stated)
+        self._keep_within(BUILT_IN.get(self.driver.abilities.platform or ""))
 
     def _use_derived_platform(self) -> None:
         description = self.driver.describe_platform()

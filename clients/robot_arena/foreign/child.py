@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from robot_arena.foreign.host import CLOSE_SECONDS
 
 # Only `robot_arena` becomes importable. The folder above it may hold this Python's own NumPy.
 _BOOTSTRAP = """
-import sys, types
+import os, sys, types
 sys.path[:] = [folder for folder in sys.path if folder]
 if sys.version_info < (3, 7):
     sys.exit("%s is older than Python 3.7" % sys.executable)
@@ -25,7 +26,7 @@ try:
 except ImportError:
     sys.exit("%s needs NumPy" % sys.executable)
 package = sys.modules["robot_arena"] = types.ModuleType("robot_arena")
-package.__path__ = [sys.argv[1]]
+package.__path__ = sys.argv[1].split(os.pathsep)
 descriptors, sys.argv[1:] = map(int, sys.argv[2:]), []
 from robot_arena.foreign.host import main
 main(*descriptors)
@@ -57,10 +58,11 @@ class Child:
         self._channel, self.ended = Channel(ours), False
         environment = {k: v for k, v in os.environ.items() if k != "ARENA_TOKEN"}
         environment["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
+        package = os.pathsep.join(sys.modules["robot_arena"].__path__)
         descriptors = (theirs.fileno(), lifeline)
         try:
             self._process = subprocess.Popen(
-                [python, "-u", "-c", _BOOTSTRAP, Path(__file__).parents[1], *map(str, descriptors)],
+                [python, "-u", "-c", _BOOTSTRAP, package, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=_STANDARD_ERROR,
                 pass_fds=descriptors,

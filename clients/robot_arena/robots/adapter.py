@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable, Collection
 from typing import Any
@@ -10,23 +11,23 @@ import numpy as np
 
 from robot_arena.foreign.errors import DriverError, explained
 from robot_arena.foreign.host import resolve
-from robot_arena.robots.interface import OPTIONAL_METHODS, REQUIRED_METHODS
+from robot_arena.robots.gliding import PoseNotReached
+from robot_arena.robots.interface import ABILITY_METHODS, REQUIRED_METHODS, Abilities
 
 SILENCE_SECONDS = 2
 
 
 class Adapter:
     def __init__(self, make: Callable[..., Any], name: str, kind: object) -> None:
-        """`kind` has the methods that the robot will have: usually it is the class `make`."""
-        self._make, self._name, self._kind = make, name, kind
+        """`kind` shows what the robot will be able to do: usually it is the class `make`."""
+        self._make, self._name, self._can = make, name, Abilities.of(kind)
         self._robot: Any = None
         self._moving = self._abandoned = False
 
     @classmethod
-    def load(cls, path: str, folder: str | None) -> Adapter:
-        """Imports `MODULE:CLASS`, which may lie in `folder`. It does not touch the robot."""
-        if folder and folder not in sys.path:
-            sys.path.append(folder)
+    def load(cls, path: str, folders: list[str]) -> Adapter:
+        """Imports `MODULE:CLASS`, which may lie in `folders`. It does not touch the robot."""
+        sys.path += [folder for folder in folders if folder not in sys.path]
         with explained(f"the robot failed to load from {path}"):
             make = resolve(path)
         return cls(make, path, make)
@@ -34,31 +35,34 @@ class Adapter:
     @property
     def silence_seconds(self) -> float | None:
         """How long the station may be silent before it counts as hung."""
-        return SILENCE_SECONDS if self._moving and self._real_time else None
+        return SILENCE_SECONDS if self._moving and self._can.real_time else None
 
     def on_silence(self) -> None:
         self._abandoned = True
         self.stop()
 
-    def optional_methods(self) -> list[str]:
-        kind = self._kind if self._robot is None else self._robot
-        return [name for name in OPTIONAL_METHODS if callable(getattr(kind, name, None))]
+    def abilities(self) -> Abilities:
+        return self._can
 
-    def connect(self, cameras: dict[str, str], options: dict[str, Any]) -> dict[str, Any]:
-        """Makes the robot, and returns its optional attributes."""
+    def episode_steps(self) -> int | None:
+        steps = getattr(self._robot, "episode_steps", None)
+        return int(steps) if steps else None
+
+    def connect(self, cameras: dict[str, str], options: dict[str, Any]) -> None:
+        """Makes the robot."""
         with explained(f"the robot failed to load from {self._name}"):
             robot = self._make(cameras=cameras, **options)
-        missing = [name for name in REQUIRED_METHODS if not hasattr(robot, name)]
+        can = Abilities.of(robot)
+        declared = [method for name, method in ABILITY_METHODS.items() if getattr(can, name)]
+        missing = [name for name in (*REQUIRED_METHODS, *declared) if not hasattr(robot, name)]
         if missing:
             raise DriverError(f"robot: {self._name} has no method {', '.join(missing)}")
-        self._robot = robot
-        steps = getattr(robot, "episode_steps", None)
-        return {"real_time": self._real_time, "episode_steps": steps and int(steps)}
+        self._robot, self._can = robot, can
 
     def observe(self, cameras: Collection[str] | None) -> tuple[dict[str, Any], dict[str, Any]]:
         """Copies of these cameras' images, or of all, and of the state."""
         with explained("the robot failed to observe"):
-            seen = self._robot.observe()
+            seen = self._robot.observe(*([cameras] if self._can.selects_cameras else []))
             images = {
                 name: _copied_image(name, image)
                 for name, image in seen.images.items()
@@ -68,11 +72,17 @@ class Adapter:
                 name: np.array(values, np.float64, ndmin=1) for name, values in seen.state.items()
             }
 
-    def reset(self) -> None:
-        self._move("reset")
-
-    def park(self) -> None:
-        self._move("park")
+    def move(self, method: str) -> str | None:
+        """Runs `reset` or `park`. Returns why the arm did not arrive, if it did not."""
+        # Left set if the movement is broken off, so that `close` stops the robot.
+        self._moving, problem = True, None
+        try:
+            with explained(f"the robot failed to {method}"):
+                getattr(self._robot, method)()
+        except PoseNotReached as error:
+            problem = str(error)
+        self._moving = False
+        return problem
 
     def start(self, action_space: str) -> None:
         self._moving, self._abandoned = True, False
@@ -87,8 +97,15 @@ class Adapter:
             )
         with explained("the robot failed to act"):
             self._robot.act(action)
-            over = getattr(self._robot, "episode_over", None)
-            return callable(over) and bool(over())
+            return self._episode_over()
+
+    def hold(self) -> bool:
+        """Returns whether the robot says that the episode is over."""
+        if self._abandoned or not self._can.holds:
+            return False
+        with explained("the robot failed to hold still"):
+            self._robot.hold()
+            return self._episode_over()
 
     def keep_alive(self) -> None:
         """Any call shows that the station has not hung."""
@@ -98,9 +115,10 @@ class Adapter:
         with explained("the robot failed to stop"):
             self._robot.stop()
 
-    def set_scene(self, task: str, seed: int) -> None:
+    def set_scene(self, task: str, seed: int, conditions: dict[str, str]) -> None:
         with explained("the robot failed to set the scene"):
-            self._robot.set_scene(task, seed)
+            takes_them = "conditions" in inspect.signature(self._robot.set_scene).parameters
+            self._robot.set_scene(task, seed, **({"conditions": conditions} if takes_them else {}))
 
     def progress(self) -> float:
         with explained("the robot failed to give its progress"):
@@ -124,16 +142,8 @@ class Adapter:
             with explained("the robot failed to close"):
                 robot.close()
 
-    @property
-    def _real_time(self) -> bool:
-        return bool(getattr(self._robot, "real_time", True))
-
-    def _move(self, method: str) -> None:
-        # Left set if the movement is broken off, so that `close` stops the robot.
-        self._moving = True
-        with explained(f"the robot failed to {method}"):
-            getattr(self._robot, method)()
-        self._moving = False
+    def _episode_over(self) -> bool:
+        return self._can.ends_episodes and bool(self._robot.episode_over())
 
 
 def _copied_image(name: str, image: Any) -> Any:

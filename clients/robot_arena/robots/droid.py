@@ -6,13 +6,21 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from robot_arena.foreign.errors import DriverError
-from robot_arena.robots.interface import Observation
+from robot_arena.robots.gliding import PoseNotReached
+from robot_arena.robots.interface import Abilities, Observation
 
 _EYES = {"left": "", "right": "_stereo"}
+# DROID's reset ignores a failed movement, and takes at most 4 s for a long one.
+_RESETS = 3
+_ARRIVED_RADIANS = 0.1
 
 
 class DroidRobot:
+    abilities = Abilities(platform="DROID")
+
     def __init__(self, cameras: Mapping[str, str], **options: Any) -> None:
         """`cameras` gives each camera's serial number. `options` go to RobotEnv."""
         if not any(cameras.values()):
@@ -46,7 +54,16 @@ class DroidRobot:
         )
 
     def reset(self) -> None:
-        self._env.reset()
+        for _ in range(_RESETS):
+            self._env.reset()
+            joints = self._env.get_observation()["robot_state"]["joint_positions"]
+            error = abs(np.subtract(joints, self._env.reset_joints))
+            if error.max() <= _ARRIVED_RADIANS:
+                return
+        raise PoseNotReached(
+            f"the arm did not arrive: joint {error.argmax() + 1} is {error.max():.2f} rad from "
+            "the starting pose"
+        )
 
     def start(self, action_space: str) -> None:
         self._space = action_space

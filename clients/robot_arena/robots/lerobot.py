@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import inspect
 import json
-import math
 import pkgutil
+import re
 import shlex
 import sys
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,19 +17,25 @@ from typing import Any
 import numpy as np
 
 from robot_arena.foreign.errors import DriverError
-from robot_arena.robots.interface import Observation
+from robot_arena.robots import gliding, lerobot_joints
+from robot_arena.robots.interface import Abilities, Observation
 
 # Shares of a joint's range.
 MAX_STEP = 0.1
 TOLERANCE = 0.25
-RETURN_PER_SECOND = 0.2
 
-_POSITION = ".pos"
-_NORMALIZED = {"RANGE_M100_100": (-100.0, 100.0), "RANGE_0_100": (0.0, 100.0)}
+OLDEST_VERSION = (0, 4, 4)
+_REFUSED = {
+    "unitree_g1": "it states no joint ranges, and falls if it is moved to a pose or disconnected. "
+    "Run it from your own loop, with `station: manual`",
+    "sim": "it is a simulator. Use `robot: gymnasium` or `robot: libero`",
+}
 
 
 class LeRobot:
     """docs/guides/lerobot.md describes the options. `config` is LeRobot's own."""
+
+    abilities = Abilities(describes_platform=True, parks=True, holds=True, limp_on_connect=True)
 
     def __init__(
         self,
@@ -40,29 +46,31 @@ class LeRobot:
         max_step: float | Sequence[float] | None = None,
         limits: Mapping[str, Sequence[float]] | None = None,
         start_pose: Sequence[float] | None = None,
+        units: str | Mapping[str, str] | None = None,
     ) -> None:
         self._robot, self._rate, self._pose_file = _make_robot(config), rate, Path(pose_file)
         # Not `config.type`, which is so100_follower for an SO-101.
         self._type = config["type"]
         self._columns = list(self._robot.action_features)
-        self._is_position = np.array([name.endswith(_POSITION) for name in self._columns])
+        self._units = lerobot_joints.action_units(self._robot, units or {})
+        self._span = np.array([lerobot_joints.SPANS.get(u, np.nan) for u in self._units.values()])
+        self._is_position = np.isfinite(self._span)
         self._target: Any = None
+        rest = self._remembered_rest()
         try:
-            self._robot.connect(calibrate=False)
-            if not self._robot.is_calibrated:
-                raise DriverError(
-                    "the robot is not calibrated, or its motors hold another calibration. In "
-                    f"LeRobot's environment, run: {_calibration_command(config)}"
-                )
-            self._low, self._high = self._limits(limits or {})
+            self._connect(config)
+            ranges = lerobot_joints.action_ranges(self._robot, self._units, limits or {})
+            self._low, self._high = np.array(list(ranges.values()), float).T
             usual_step = MAX_STEP * (self._high - self._low)
             self._max_step = self._row("max_step", usual_step if max_step is None else max_step)
             self.observe()
-            self._rest = self._remembered_rest()
+            self._rest = self._position if rest is None else rest
             self._start = self._rest if start_pose is None else self._row("start_pose", start_pose)
         except BaseException:
             self.close()
             raise
+        limp = lerobot_joints.limp_on_exit(self._robot)
+        self.abilities = LeRobot.abilities._replace(limp_on_exit=limp)
 
     def describe_platform(self) -> dict[str, Any]:
         seen = self.observe()
@@ -72,96 +80,144 @@ class LeRobot:
             "tolerance": TOLERANCE * (self._high - self._low),
             "max_step": np.where(self._is_position, self._max_step, self._high - self._low),
         }
+        action = {key: each.round(2).tolist() for key, each in limits.items()}
+        action.update(names=self._columns, units=list(self._units.values()))
         space = "joint_position" if self._is_position.all() else "action"
         return {
             "name": self._type,
             "rate": self._rate,
             "cameras": list(seen.images),
             "state": {name: np.size(values) for name, values in seen.state.items()},
-            "actions": {space: {key: each.round(2).tolist() for key, each in limits.items()}},
+            "state_names": self._state_names(),
+            "actions": {space: action},
             "rest": {
                 name: np.array(values).round(1).tolist() for name, values in seen.state.items()
             },
         }
 
     def observe(self) -> Observation:
-        seen, features = self._robot.get_observation(), self._robot.observation_features
-        numbers = [name for name, kind in features.items() if not isinstance(kind, tuple)]
+        seen = self._robot.get_observation()
         images = {
             name: seen[name]
-            for name, kind in features.items()
-            if isinstance(kind, tuple) and kind[2:] == (3,)
+            for name, kind in self._robot.observation_features.items()
+            if isinstance(kind, tuple) and kind[2:] == (3,) and name in seen
         }
-        # NaN where a column is no position, or the robot does not report it.
-        measured = [seen.get(name, np.nan) for name in self._columns]
-        self._position = np.where(self._is_position, measured, np.nan)
-        state: dict[str, Any] = {}
-        if np.isfinite(self._position).all():
-            state["joint_position"] = self._position
-        # What LeRobot records as `observation.state`.
-        if numbers and (not state or numbers != self._columns):
-            state["state"] = [seen[name] for name in numbers]
+        measured = np.array([seen.get(name, np.nan) for name in self._columns], float)
+        unknown = np.array(self._columns)[self._is_position & ~np.isfinite(measured)]
+        if unknown.size:
+            raise DriverError(f"the robot does not report {unknown[0]}, so no step can be limited")
+        # A velocity of 0 is part of every pose.
+        self._position = np.where(self._is_position, measured, 0)
+        state = {part: [seen[n] for n in names] for part, names in self._state_names().items()}
         return Observation(images=images, **state)
 
     def reset(self) -> None:
-        self._pose_file.write_text(json.dumps(dict(zip(self._columns, self._rest.tolist()))))
+        pose = dict(zip(self._columns, self._rest.tolist()))
+        self._pose_file.write_text(json.dumps({"pose": pose, "valid_for": self._joint_frame()}))
         self._glide_to(self._start)
 
     def start(self, action_space: str) -> None:
         """There is one action space."""
 
     def act(self, action: Any) -> None:
+        reach = np.where(self._is_position, self._max_step, np.inf)
         target = np.clip(action, self._low, self._high)
-        reach = self._position - self._max_step, self._position + self._max_step
-        self._send(np.fmin(np.fmax(target, reach[0]), reach[1]))
+        self._send(np.clip(target, self._position - reach, self._position + reach))
+
+    def hold(self) -> None:
+        """A joint stays at its last target, so only velocities need another command."""
+        if self._target is not None and self._target[~self._is_position].any():
+            self._send(np.where(self._is_position, self._target, 0))
 
     def stop(self) -> None:
-        """A joint stays at its last target, so only velocities need another command."""
         if getattr(self._robot, "supports_command_hold", False):
             self._robot.hold()
-        elif self._target is not None and not self._is_position.all():
-            self._send(np.where(self._is_position, self._target, 0))
+        elif self._target is not None:
+            self.hold()
+            # A slow arm would go on to its last target. A gripper keeps its grip.
+            self.observe()
+            gripper = np.array(["gripper" in name for name in self._columns])
+            behind = ~gripper & (abs(self._target - self._position) > gliding.NEAR * self._span)
+            if behind.any():
+                self._send(np.where(behind, self._position, self._target))
 
     def park(self) -> None:
         """Go to the pose in which the arm lay, and disconnect, which turns its motors off."""
         self._glide_to(self._rest)
         self._robot.disconnect()
+        self._target = None
         with contextlib.suppress(FileNotFoundError):
             self._pose_file.unlink()
 
     def close(self) -> None:
         """Leaves the torque on. LeRobot's destructor would disconnect, and the arm would fall."""
-        for _, part in _parts(self._robot):
+        for _, part in lerobot_joints.parts(self._robot):
             part.disconnect = lambda: None
         for camera in getattr(self._robot, "cameras", {}).values():
             if getattr(camera, "is_connected", False):
                 camera.disconnect()
+
+    def _connect(self, config: Mapping[str, Any]) -> None:
+        # By default it would ask on standard input. lekiwi_client has no such parameter.
+        asks = "calibrate" in inspect.signature(self._robot.connect).parameters
+        self._robot.connect(**({"calibrate": False} if asks else {}))
+        if not self._robot.is_calibrated:
+            raise DriverError(
+                "the robot is not calibrated, or its motors hold another calibration. In "
+                f"LeRobot's environment, run: {_calibration_command(config)}"
+            )
+
+    def _state_names(self) -> dict[str, list[str]]:
+        """The features in each part of the state."""
+        features = self._robot.observation_features
+        numbers = [name for name, kind in features.items() if not isinstance(kind, tuple)]
+        names = {"joint_position": self._columns} if self._is_position.all() else {}
+        # What LeRobot records as `observation.state`.
+        if numbers and (not names or numbers != self._columns):
+            names["state"] = numbers
+        return names
 
     def _send(self, target: Any) -> None:
         self._robot.send_action(dict(zip(self._columns, target.tolist())))
         self._target = target
 
     def _glide_to(self, pose: Any) -> None:
-        self.observe()
-        known = np.isfinite(self._position) & np.isfinite(pose)
-        if not known.any() or (self._is_position & ~known).any():
-            return
-        origin, goal = np.where(known, self._position, 0), np.where(known, pose, 0)
-        speed = np.minimum(
-            RETURN_PER_SECOND * (self._high - self._low) / self._rate, self._max_step
-        )
-        steps = max(math.ceil(np.max(abs(goal - origin) / speed)), 1)
-        for step in range(1, steps + 1):
-            self._send(origin + (goal - origin) * step / steps)
-            time.sleep(1 / self._rate)
+        joints = np.flatnonzero(self._is_position)
+
+        def measure() -> Any:
+            self.observe()
+            return self._position[joints]
+
+        def send(values: Any) -> None:
+            target = np.zeros(len(self._columns))
+            target[joints] = np.clip(values, *(self._position + reach)[:, joints])
+            self._send(target)
+
+        reach = np.array([-self._max_step, self._max_step])
+        if joints.size:
+            names = [self._columns[joint] for joint in joints]
+            gliding.glide(measure, send, pose[joints], self._span[joints], self._rate, names)
+
+    def _joint_frame(self) -> dict[str, Any]:
+        """What a saved pose's numbers depend on."""
+        calibration = {
+            prefix + motor: vars(values)
+            for prefix, part in lerobot_joints.parts(self._robot)
+            for motor, values in getattr(part, "calibration", {}).items()
+        }
+        return {"units": self._units, "calibration": calibration}
 
     def _remembered_rest(self) -> Any:
-        """Where the arm is now, unless an earlier run left it holding somewhere else."""
-        if self._pose_file.exists():
-            pose = json.loads(self._pose_file.read_text())
-            if list(pose) == self._columns:
-                return np.array(list(pose.values()))
-        return self._position
+        """Where the arm lay before an earlier run left it holding somewhere else, or None."""
+        if not self._pose_file.exists():
+            return None
+        saved = json.loads(self._pose_file.read_text())
+        if saved.get("valid_for") != self._joint_frame():
+            raise DriverError(
+                f"{self._pose_file} may be in other units or from another calibration. Support "
+                "the arm, cut its power and lay it at rest. Then delete that file"
+            )
+        return np.array([saved["pose"][name] for name in self._columns])
 
     def _row(self, option: str, values: Any) -> Any:
         row = np.array(values, float)
@@ -171,26 +227,15 @@ class LeRobot:
             raise DriverError(f"robot_options: {option}: must lie from {self._low} to {self._high}")
         return np.broadcast_to(row, self._low.shape)
 
-    def _limits(self, given: Mapping[str, Sequence[float]]) -> Any:
-        known: dict[str, Sequence[float]] = {}
-        for prefix, part in _parts(self._robot):
-            for motor, bounds in _joint_ranges(part):
-                known[f"{prefix}{motor}{_POSITION}"] = bounds
-        known.update(given)
-        stray = [name for name in given if name not in self._columns]
-        missing = [name for name in self._columns if name not in known]
-        if stray:
-            raise DriverError(f"robot_options: limits: {stray[0]} is not in {self._columns}")
-        if missing:
-            raise DriverError(
-                "robot_options: limits: the calibration gives no range for "
-                f"{', '.join(missing)}; add `NAME: [low, high]` for each"
-            )
-        return np.array([known[name] for name in self._columns], float).T
-
 
 def _make_robot(config: Mapping[str, Any]) -> Any:
+    if config.get("type") in _REFUSED:
+        raise DriverError(f"robot: {config['type']} cannot be driven: {_REFUSED[config['type']]}")
     try:
+        from lerobot import __version__ as version
+
+        if tuple(map(int, re.findall(r"\d+", version)[:3])) < OLDEST_VERSION:
+            raise DriverError(f"{sys.executable} has LeRobot {version}; 0.4.4 or later is needed")
         import draccus
         from lerobot import cameras, robots
         from lerobot.utils.import_utils import register_third_party_plugins
@@ -212,29 +257,10 @@ def _make_robot(config: Mapping[str, Any]) -> Any:
         decoded = draccus.decode(robots.RobotConfig, dict(config))
     except draccus.utils.DraccusException as error:
         raise DriverError(f"robot: LeRobot refuses the configuration: {error}") from None
-    return robots.make_robot_from_config(decoded)
-
-
-def _parts(robot: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A robot and those inside it, such as `left_arm`, with their features' prefixes."""
-    yield prefix, robot
-    for name, part in vars(robot).items():
-        if hasattr(type(part), "action_features"):
-            yield from _parts(part, f"{prefix}{name.partition('_')[0]}_")
-
-
-def _joint_ranges(robot: Any) -> Iterator[tuple[str, Sequence[float]]]:
-    """Each motor's range in the units of its actions. A later entry overrides an earlier one."""
-    bus: Any = getattr(robot, "bus", None)
-    for name, motor in getattr(bus, "motors", {}).items():
-        mode = getattr(getattr(motor, "norm_mode", None), "name", None)
-        if mode in _NORMALIZED:
-            yield name, _NORMALIZED[mode]
-        elif mode == "DEGREES" and hasattr(bus, "resolution"):
-            ticks = bus.calibration[name].range_max - bus.calibration[name].range_min
-            degrees = 180 * ticks / (bus.resolution(motor.model) - 1)
-            yield name, (-degrees, degrees)
-    yield from (getattr(robot.config, "joint_limits", None) or {}).items()
+    try:
+        return robots.make_robot_from_config(decoded)
+    except ImportError as error:
+        raise DriverError(f"robot: {config['type']} needs another package: {error}") from None
 
 
 def _calibration_command(config: Mapping[str, Any]) -> str:

@@ -32,11 +32,28 @@ DESCRIPTION = {
     "cameras": CAMERAS,
     "official_keys": True,
     "state": {"joint_position": 7, "cartesian_position": 6, "gripper_position": 1},
-    # The last column is the gripper. DROID asserts that velocities are within ±1.
+    # The last column is the gripper. DROID asserts that velocities are within ±1, where 1 is a
+    # step of 0.2 rad, or of 7.5 cm and 0.15 rad (its robot_ik_solver.py). Our steps are larger,
+    # since the arm lags behind a chunk.
     "actions": {
-        "joint_position": _within(*[_TURN] * 7, 10) | {"binary": [7]},
+        # The wider of the Panda's and the FR3's ranges in DROID's config/*/franka_hardware.yaml.
+        "joint_position": {
+            "low": [-2.8, -1.68, -2.8, -2.97, -2.8, 0.08, -2.9, -10],
+            "high": [2.8, 1.68, 2.8, -0.16, 2.8, 4.4, 2.9, 10],
+            "max_step": [0.3] * 7 + [20],
+            "tolerance": [0.5] * 7 + [0],
+            "binary": [7],
+        },
         "joint_velocity": _within(*[1] * 8) | {"tolerance": 9, "binary": [7]},
-        "cartesian_position": _within(*[3] * 3, *[2 * _TURN] * 3, 10) | {"binary": [6]},
+        # The workspace in the same files, cut off below the lowest point that the arm can reach.
+        "cartesian_position": {
+            "low": [-1, -1, -0.4, *[-2 * _TURN] * 3, -10],
+            "high": [1, 1, 1, *[2 * _TURN] * 3, 10],
+            "max_step": [0.12] * 3 + [0.5] * 3 + [20],
+            "tolerance": [0.25] * 3 + [0] * 4,
+            "circular": [3, 4, 5],
+            "binary": [6],
+        },
         "cartesian_velocity": _within(*[1] * 7) | {"tolerance": 9, "binary": [6]},
     },
     "rest": {
@@ -44,7 +61,7 @@ DESCRIPTION = {
         "cartesian_position": [0.36, 0, 0.49, 3.14, 0, 0],
         "gripper_position": [0],
     },
-    # Narrower than the actions' limits, so that no accepted state pushes a policy out of range.
+    # No Franka reports a state outside these.
     "state_limits": {
         "joint_position": _within(*[4.75] * 7),
         "cartesian_position": _within(*[2] * 3, *[_TURN] * 3),

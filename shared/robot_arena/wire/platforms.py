@@ -1,5 +1,6 @@
 """A platform: a robot's rate, cameras, state, action spaces and limits."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -35,6 +36,8 @@ MAX_ENTRIES = 32
 MAX_VALUES = 1024
 MAX_MAGNITUDE = 1e9
 
+_NORMALISED = "-100..100"
+
 
 class PlatformError(ValueError):
     """A platform cannot be read or is not valid. The text names the key at fault."""
@@ -65,6 +68,9 @@ _Number = Annotated[
 ]
 _Values = Annotated[tuple[_Number, ...], Field(min_length=1, max_length=MAX_VALUES)]
 _OneOrEach = Annotated[_Values, BeforeValidator(_as_list)]
+_Names = Annotated[
+    tuple[Annotated[str, Field(min_length=1, max_length=200)], ...], Field(max_length=MAX_VALUES)
+]
 _Size = Annotated[int, Field(ge=1, le=MAX_VALUES), BeforeValidator(_not_boolean)]
 
 
@@ -118,12 +124,24 @@ class ActionLimits(Limits):
     binary: tuple[int, ...] = Field(
         default=(), max_length=MAX_VALUES, description="Columns sent as 1 above 0.5, or else as 0."
     )
+    circular: tuple[int, ...] = Field(
+        default=(),
+        max_length=MAX_VALUES,
+        description="Columns in radians where a whole turn makes no difference, as Euler angles.",
+    )
+    names: _Names = Field(default=(), description="Each column's joint.")
+    units: _Names = Field(default=(), description="Each column's unit. A robot's must be the same.")
 
     @model_validator(mode="after")
     def _fit_the_columns(self) -> Self:
         for key, values in (("max_step", self.max_step), ("tolerance", self.tolerance)):
             if values and len(values) not in (1, self.width):
                 raise ValueError(f"{key} has {len(values)} values; give 1 or {self.width}")
+        for key, texts in (("names", self.names), ("units", self.units)):
+            if texts and len(texts) != self.width:
+                raise ValueError(f"{key} has {len(texts)} values; give {self.width}")
+        if not all(0 <= column < self.width for column in self.circular):
+            raise ValueError(f"circular: the columns are 0 to {self.width - 1}")
         if self.max_step and min(self.max_step) <= 0:
             raise ValueError("max_step must be above 0")
         if min(self.tolerance) < 0:
@@ -135,8 +153,25 @@ class ActionLimits(Limits):
 
     def step_towards(self, target: ArrayLike, origin: ArrayLike) -> NDArray[np.float32]:
         """`target`, brought within `max_step` of `origin`. NaN in `origin` leaves a column free."""
-        step = np.array(self.max_step or np.inf)
-        return np.asarray(np.fmin(np.fmax(target, origin - step), origin + step), np.float32)
+        step, target = np.array(self.max_step or np.inf), np.asarray(target)
+        nearest = target.astype(float)
+        if columns := list(self.circular):
+            turns = np.round((nearest - origin)[columns] / math.tau)
+            nearest[columns] -= math.tau * np.nan_to_num(turns)
+        reached = np.fmin(np.fmax(nearest, origin - step), origin + step)
+        return np.asarray(np.where(reached == nearest, target, reached), np.float32)
+
+    def other_columns(self, robot: Self) -> str | None:
+        """How the robot's joints or units differ from these, if they do."""
+        if self.names and robot.names and self.names != robot.names:
+            return f"joints are {', '.join(robot.names)}, not {', '.join(self.names)}"
+        for column, unit in enumerate(robot.units):
+            # A description without units still shows LeRobot's normalised ones by its limits.
+            normalised = (self.low[column], self.high[column]) == (-100, 100)
+            guess = _NORMALISED if normalised else "other units" if unit == _NORMALISED else unit
+            if unit != (wanted := self.units[column] if self.units else guess):
+                return f"column {column} is in {unit}, not {wanted}"
+        return None
 
 
 class Platform(_Description):
@@ -144,6 +179,9 @@ class Platform(_Description):
     rate: Annotated[_Number, Field(description="Actions a second.")]
     cameras: tuple[Key, ...] = Field(default=(), max_length=MAX_CAMERAS)
     state: dict[Key, _Size] = Field(default={}, max_length=MAX_ENTRIES)
+    state_names: dict[Key, _Names] = Field(
+        default={}, description="The name of each value in parts of the state."
+    )
     actions: dict[Key, ActionLimits] = Field(min_length=1, max_length=MAX_ENTRIES)
     rest: dict[Key, _Values] = Field(
         default={}, description="A typical state, which the format check sends."
@@ -175,6 +213,7 @@ class Platform(_Description):
             raise ValueError(f"official_keys: the cameras must be of {', '.join(droid.CAMERAS)}")
         sizes = [("rest", name, len(values)) for name, values in self.rest.items()]
         sizes += [("state_limits", name, each.width) for name, each in self.state_limits.items()]
+        sizes += [("state_names", name, len(each)) for name, each in self.state_names.items()]
         for key, name, size in sizes:
             if self.state.get(name) != size:
                 raise ValueError(f"{key}.{name}: state has no {name} of {size} values")
@@ -199,6 +238,13 @@ class Platform(_Description):
         position = np.full(self.actions[space].width, np.nan)
         if space in state and self.state.get(space, np.inf) <= len(position):
             position[: self.state[space]] = np.ravel(state[space])
+        elif names := self.actions[space].names:
+            measured = {
+                name: value
+                for part in self.state_names.keys() & state.keys()
+                for name, value in zip(self.state_names[part], np.ravel(state[part]), strict=True)
+            }
+            position[:] = [measured.get(name, np.nan) for name in names]
         return position
 
     def command(
@@ -210,10 +256,11 @@ class Platform(_Description):
     ) -> NDArray[np.float32]:
         """What to send the robot for one checked row, given its present state."""
         limits, origin = self.actions[space], self.position(space, state)
+        target = np.minimum(np.maximum(target, limits.low), limits.high)
         if last_target is not None:
             origin = np.where(np.isnan(origin), last_target, origin)
         command, binary = limits.step_towards(target, origin), list(limits.binary)
-        command[binary] = np.asarray(target)[binary] > 0.5
+        command[binary] = target[binary] > 0.5
         return command
 
     def mismatch(self, robot: "Platform") -> str | None:
@@ -225,6 +272,9 @@ class Platform(_Description):
         own, wanted = ({s: a.width for s, a in each.actions.items()} for each in (robot, self))
         if not wanted.items() <= own.items():
             return f"actions are {own}, where {self.name} has {wanted}"
+        for space, limits in self.actions.items():
+            if problem := limits.other_columns(robot.actions[space]):
+                return f"{problem} as on {self.name}. Such a robot needs a platform of its own"
         if self.cameras and not {*self.cameras} & {*robot.cameras}:
             return f"cameras hold none of {self.name}'s: {', '.join(self.cameras)}"
         return None
@@ -282,7 +332,10 @@ def local_platform(text: str, folder: Path = Path()) -> Platform | None:
     return read_platform(path) if is_file else None
 
 
-# Two ViperX 300 arms: six joints in radians, then a gripper from 0 (closed) to 1.
+# Two ViperX 300 arms: six joints in radians, then a gripper from 0 (closed) to 1. The ranges and
+# the top speed, π rad/s, are those of Interbotix's vx300s.urdf.xacro. A target may lead the arm
+# by an eighth of a second at that speed. openpi's client passes on a gripper's overshoot.
+_ALOHA_JOINTS = ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate")
 _ALOHA = {
     "name": "ALOHA",
     "rate": 50,
@@ -290,14 +343,21 @@ _ALOHA = {
     "state": {"joint_position": 14},
     "actions": {
         "joint_position": {
-            "low": [-3.15, -1.86, -1.77, -3.15, -1.87, -3.15, 0] * 2,
-            "high": [3.15, 1.26, 1.61, 3.15, 2.24, 3.15, 1] * 2,
-            "tolerance": ([0.5] * 6 + [2]) * 2,
+            "low": [-3.1415, -1.85, -1.7627, -3.1415, -1.8675, -3.1415, -0.5] * 2,
+            "high": [3.1415, 1.2566, 1.6057, 3.1415, 2.234, 3.1415, 1.5] * 2,
+            "max_step": ([0.4] * 6 + [3]) * 2,
+            "tolerance": ([0.5] * 6 + [1.5]) * 2,
+            "names": [
+                f"{side}_{joint}"
+                for side in ("left", "right")
+                for joint in (*_ALOHA_JOINTS, "gripper")
+            ],
         }
     },
     "rest": {"joint_position": [0, -0.96, 1.16, 0, -0.3, 0, 1] * 2},
 }
-# The state is the hand's position, its axis and angle, and two fingers. The simulator clips.
+# The state is the hand's position, its axis and angle, and two fingers. An action of 1
+# is a step of 5 cm or 0.5 rad, and the simulator keeps the arm within its ranges.
 _LIBERO = {
     "name": "LIBERO",
     "rate": 20,

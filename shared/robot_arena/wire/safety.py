@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robot_arena.wire.codec import WireError, described
-from robot_arena.wire.config import PolicyConfig
+from robot_arena.wire.config import MAX_ROWS, PolicyConfig
 from robot_arena.wire.images import Image, padded
 from robot_arena.wire.platforms import MAX_MAGNITUDE, ActionLimits, Platform, observation_key
 
-MAX_CHUNK_LENGTH = 400
+MAX_CHUNK_LENGTH = MAX_ROWS
 MAX_PROMPT_LENGTH = 4000
 
 _Bounds = tuple[NDArray[Any], NDArray[Any]]
@@ -111,8 +111,9 @@ def position_in(
     observation: Mapping[str, Any], config: PolicyConfig, platform: Platform
 ) -> NDArray[np.float64]:
     """Where a checked observation puts the robot in the policy's action space, or NaN."""
-    space, key = config.action_space, observation_key(config.action_space)
-    return platform.position(space, {space: observation[key]} if key in observation else {})
+    keys = {part: observation_key(part) for part in platform.state}
+    state = {part: observation[key] for part, key in keys.items() if key in observation}
+    return platform.position(config.action_space, state)
 
 
 def is_outside_limits(
@@ -142,7 +143,28 @@ def checked_observation(
         observation["history"] = [steps[0] if steps else present] * missing + steps
     if config.needs_session_id:
         observation["session_id"] = _text(message, "session_id")
+    if config.takes_seed and message.get("seed") is not None:
+        observation["seed"] = _whole_number(message, "seed")
+    if config.execution == "rtc" and message.get("unplayed") is not None:
+        observation["unplayed"] = _unplayed(message["unplayed"], config, platform)
+        observation["delay"] = min(_whole_number(message, "delay"), MAX_ROWS)
     return observation
+
+
+def _unplayed(rows: object, config: PolicyConfig, platform: Platform) -> NDArray[np.float32]:
+    chunk = _numbers(rows, "unplayed", MalformedObservation)
+    width = platform.actions[config.action_space].width
+    if chunk.shape[1:] != (width,) or len(chunk) > MAX_ROWS:
+        raise MalformedObservation(f"unplayed has shape {chunk.shape}, not (N, {width})")
+    _require_within(chunk, (-MAX_MAGNITUDE, MAX_MAGNITUDE), "unplayed", MalformedObservation)
+    return chunk.astype(np.float32)
+
+
+def _whole_number(message: Mapping[Any, Any], key: str) -> int:
+    number = message.get(key)
+    if not isinstance(number, int | np.integer) or number < 0:
+        raise MalformedObservation(f"{key} must be a whole number, not {described(number)}")
+    return int(number)
 
 
 def _state_and_images(
@@ -221,7 +243,7 @@ def _image(message: Mapping[Any, Any], key: str, config: PolicyConfig) -> Image:
     if image is None:
         raise MalformedObservation(f"{key} is missing, and this policy needs that camera")
     if isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,):
-        if image.shape == shape:
+        if image.shape == shape or (config.native_images and image.size):
             return image
         # Scaled to fit but not yet padded, as the official client is asked to send it.
         margins = (shape[0] - image.shape[0], shape[1] - image.shape[1])

@@ -23,6 +23,9 @@ def check(
         Path | None,
         typer.Option(help="For the pictures. Default: `check` in the station's folder."),
     ] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do not ask before connecting an arm that may fall.")
+    ] = False,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Connect, save a picture from each camera, and print the state and rate. Nothing moves."""
@@ -30,11 +33,14 @@ def check(
     from robot_arena.evaluator.config import read_config
     from robot_arena.evaluator.errors import EvaluationError
 
+    def confirm(warning: str) -> bool:
+        return yes or (sys.stdin.isatty() and typer.confirm(f"{warning} Connect?", err=True))
+
     try:
         config = read_config(file, needs_arena=False)
         # What a driver prints must not get into the data.
         with contextlib.redirect_stdout(sys.stderr):
-            report = check_station(config, folder or config.folder / "check")
+            report = check_station(config, folder or config.folder / "check", confirm)
     except EvaluationError as error:
         raise CommandError(str(error)) from None
     state = {name: values.round(4).tolist() for name, values in report.state.items()}

@@ -18,6 +18,9 @@ TOP_SPEED = 0.06
 _JOINT_SPEED = 0.2
 # The two of DROID's seven joints that move the hand in the picture's plane.
 _JOINTS = [1, 3]
+_UPRIGHT = np.array([0, np.pi / 2, 0, 0, 0, np.pi / 2, 0])
+# A Franka's shoulder is measured from the vertical.
+_SIGNS = np.array([-1, 1])
 
 
 class SimulatedRobot:
@@ -36,8 +39,8 @@ class SimulatedRobot:
         self.reset()
 
     def observe(self) -> Observation:
-        joints = np.zeros(7)
-        joints[_JOINTS] = joints_for(self.tip)
+        joints = _UPRIGHT.copy()
+        joints[_JOINTS] += _SIGNS * joints_for(self.tip)
         return Observation(
             images=self._room.views(self.scene, self.tip, self.closed, self._cameras),
             joint_position=joints,
@@ -84,6 +87,7 @@ class SimulatedRobot:
             case "cartesian_velocity":
                 return self.tip + TOP_SPEED * complex(action[0], action[2])
             case "joint_position":
-                return tip_at(*action[_JOINTS])
+                return tip_at(*(_SIGNS * (action[_JOINTS] - _UPRIGHT[_JOINTS])))
             case _:
-                return tip_at(*(joints_for(self.tip) + _JOINT_SPEED * action[_JOINTS]))
+                turn = _JOINT_SPEED * _SIGNS * action[_JOINTS]
+                return tip_at(*(joints_for(self.tip) + turn))

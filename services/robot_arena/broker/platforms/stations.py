@@ -6,7 +6,7 @@ from robot_arena.broker.http.errors import Refusal
 from robot_arena.core.database.tables.sessions import Session
 from robot_arena.wire import droid
 from robot_arena.wire.api.people import Station
-from robot_arena.wire.config import HISTORY
+from robot_arena.wire.config import HISTORY, OVERLAP
 from robot_arena.wire.platforms import TRAJECTORY, Platform
 
 
@@ -19,7 +19,7 @@ def offered(
     names = set(platform.cameras if cameras is None else cameras)
     if platform.official:
         names = droid.offered_images(names, **station.model_dump())
-    return frozenset(names | {HISTORY} if history else names)
+    return frozenset(names | {HISTORY, OVERLAP} if history else names)
 
 
 def check_camera(session: Session, name: str | None) -> None:

@@ -16,6 +16,8 @@ def log(*event):
 
 
 class RobotEnv:
+    reset_joints = np.full(7, 0.1)
+
     def __init__(self, action_space="cartesian_velocity", gripper_action_space=None, do_reset=True):
         assert action_space in SPACES and gripper_action_space == "position"
         log("made", "{}.{}".format(*sys.version_info))
