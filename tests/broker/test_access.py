@@ -22,6 +22,7 @@ GET /api/v1/experiments/1
 GET /api/v1/experiments/1/behaviours
 GET /api/v1/experiments/1/export
 GET /api/v1/experiments/1/rounds
+GET /api/v1/experiments/1/summary
 GET /api/v1/export
 GET /api/v1/holds
 GET /api/v1/leaderboard
@@ -39,6 +40,7 @@ GET /api/v1/policies
 GET /api/v1/policies/1
 GET /api/v1/policies/1/reliability
 GET /api/v1/policies/1/report
+GET /api/v1/series/1
 GET /api/v1/sessions
 GET /api/v1/sessions/1
 GET /api/v1/sessions/1/label
@@ -57,7 +59,10 @@ POST /api/v1/experiments/1/rounds/1/void
 POST /api/v1/experiments/1/stop
 """
 EVALUATORS = """
+POST /api/v1/experiments/1/pause
 POST /api/v1/experiments/1/rounds
+POST /api/v1/experiments/1/rounds/recover
+GET /api/v1/sessions/1/earlier-picture/1
 POST /api/v1/sessions
 POST /api/v1/sessions/1/abandonment
 PUT /api/v1/sessions/1/episodes/A

@@ -3,21 +3,16 @@
 import pytest
 from sqlalchemy import select
 
-from robot_arena.broker.sessions.assignment import create_session
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.outbox import OutboxRow
-from robot_arena.core.database.tables.people import Account
-from robot_arena.core.database.tables.policies import PolicyVersion
+from robot_arena.wire.api.experiments import RoundAssignment
+from tests.experiments.lab import Lab
 
 CUT = {"attempt": 1, "reason": "the phone was locked"}
 
 
 def start_round(api, person):
-    with api.runtime.database.write() as db:
-        who = db.scalars(select(Account).filter_by(email=person.email)).one()
-        versions = db.scalars(select(PolicyVersion.id)).all()
-        columns = {"kind": "round", "platform": "DROID", "instruction": "stack the cups"}
-        return create_session(db, api.runtime.settings, who, versions, "ws://relay", **columns)
+    return RoundAssignment(**Lab(api, person).ask()["round"])
 
 
 def test_a_round_has_scores_and_stays_off_the_board(open_api):

@@ -51,7 +51,7 @@ def test_it_drops_the_beaten_names_the_best_and_exports_the_same_result(api, lab
 
 
 @embedded
-def test_equal_policies_spend_the_budget_and_a_restored_round_cannot_raise_it(api):
+def test_equal_policies_spend_the_budget_and_a_restored_round_pushes_none_out(api):
     lab, equal = Lab(api, names=["oak", "elm"], budget=7), {"oak": 0.5, "elm": 0.5}
     assert len(lab.play(scores=equal)) == 3
     assert lab.get()["state"] == "spent"
@@ -59,9 +59,11 @@ def test_equal_policies_spend_the_budget_and_a_restored_round_cannot_raise_it(ap
     lab.settle()
     assert len(lab.play(scores=equal)) == 1
     (void,) = api.operator.get("/voids")["items"]
+    (note,) = api.operator.post("/dry-runs", {"restore": void["id"]})["notes"]
+    assert note.startswith("Round 1 of the experiment “Pick v3” would count")
     api.operator.post(f"/voids/{void['id']}/restoration", {"reason": "it was none"})
     ended = lab.get()
-    assert (ended["state"], ended["rollouts"]) == ("spent", 6)
+    assert (ended["state"], ended["rollouts"]) == ("spent", 8)
     assert [change["kind"] for change in ended["changes"]] == ["void", "restore"]
 
 
@@ -162,10 +164,12 @@ def test_a_failure_scores_zero_and_reruns_and_corrections_are_listed(lab):
     listed = [(each["kind"], each["policy"], each["detail"]) for each in result["changes"]]
     assert listed == [
         ("rerun", "elm", "It had scored 90%."),
+        ("crash", "oak", ""),
         ("correction", "ash", "From 0% to 80%."),
     ]
     (shown,) = lab.person.get(f"{lab.path}/rounds")["items"]
     assert [episode["policy"] for episode in shown["episodes"]] == ["oak", "elm", "ash"]
+    assert [episode["ended"] for episode in shown["episodes"]] == ["crashed", None, None]
     assert (shown["note"], len(shown["cut_episodes"])) == ("oak froze", 1)
 
 
@@ -188,7 +192,10 @@ def test_a_server_that_is_down_or_has_other_weights_pauses_it(api, trouble, caus
     lab.set_health("elm", **{"fingerprint": "a"} | trouble)
     paused = lab.ask()
     assert (paused["state"], paused["round"]) == ("paused", None)
-    assert paused["notice"].startswith("elm: ") and cause in paused["notice"]
+    assert "elm" not in paused["notice"]
+    shown = lab.get()
+    assert (shown["state"], shown["paused_for"]) == ("paused", "server")
+    assert cause in shown["servers"][1]["problem"]
 
     lab.set_health("elm", fingerprint="a")
     round_ = lab.ask()["round"]
@@ -198,3 +205,4 @@ def test_a_server_that_is_down_or_has_other_weights_pauses_it(api, trouble, caus
     assert lab.get()["servers"] is None
     lab.set_health("elm", fingerprint="a")
     assert lab.ask()["round"]["session_id"] == round_["session_id"]
+    assert lab.get()["state"] == "running"

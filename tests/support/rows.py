@@ -2,13 +2,15 @@
 
 import uuid
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from robot_arena.core.clock import now
+from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.tables.people import Account, Organization, Spelling
 from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.events.delivery import deliver_next
+from robot_arena.core.events.kinds import ExperimentChanged
 
 
 def organization(db, name="North Lab"):
@@ -67,5 +69,9 @@ def session(
 
 def drain(runtime, *consumers):
     """Deliver events in this process until none is due."""
+    with runtime.database.write() as db:
+        # An analysis that can wait is put off for a moment.
+        put_off = update(OutboxRow).filter_by(name=ExperimentChanged.name, attempts=0)
+        db.execute(put_off.values(due_at=OutboxRow.created_at))
     while sum(deliver_next(runtime, consumer) for consumer in consumers):
         pass

@@ -12,10 +12,10 @@ from robot_arena.core.events.kinds import ExperimentChanged
 from robot_arena.core.experiments import design_of, rounds_of
 from robot_arena.sheets.rollouts.table import Rollouts
 from robot_arena.sheets.tables import TableError
+from robot_arena.stats.comparing.design import Question, Round
 from robot_arena.stats.comparing.engine import compare_rollouts
-from robot_arena.stats.comparing.findings import Question
 from robot_arena.stats.comparing.result import CompareResult
-from robot_arena.stats.comparing.schedule import Round, State, analyse, state_of
+from robot_arena.stats.comparing.schedule import State, analyse, state_of
 
 SECONDS = Histogram("arena_experiment_analysis_seconds", "Time to analyse an experiment.")
 
@@ -23,12 +23,14 @@ SECONDS = Histogram("arena_experiment_analysis_seconds", "Time to analyse an exp
 def on_experiment_changed(event: ExperimentChanged, delivery: Delivery) -> None:
     with delivery.runtime.database.read(steady=True) as db:
         experiment = db.get_one(Experiment, event.experiment_id)
-        if experiment.analysis and experiment.analysis.revision >= experiment.revision:
+        wanted = event.revision or experiment.revision
+        if experiment.analysis and experiment.analysis.revision >= wanted:
             return
         sheet = experiment.sheet
+        design = None if sheet else design_of(experiment)
         rounds = [] if sheet else rounds_of(db, experiment)
     with SECONDS.time():
-        analysis = _of_sheet(experiment, sheet) if sheet else _of_rounds(experiment, rounds)
+        analysis = _of_sheet(experiment, sheet) if sheet else _of_rounds(experiment, design, rounds)
     analysis.experiment_id, analysis.revision = experiment.id, experiment.revision
     with delivery.effect() as db:
         lock(db, f"analysis {experiment.id}")
@@ -39,8 +41,7 @@ def on_experiment_changed(event: ExperimentChanged, delivery: Delivery) -> None:
             db.merge(analysis)
 
 
-def _of_rounds(experiment: Experiment, rounds: list[Round]) -> Analysis:
-    design = design_of(experiment)
+def _of_rounds(experiment: Experiment, design: Any, rounds: list[Round]) -> Analysis:
     result = analyse(design, rounds, stopped=experiment.stopped_at is not None)
     return _analysis(result, state_of(design, rounds, result))
 
@@ -67,7 +68,10 @@ def _analysis(result: CompareResult, state: State) -> Analysis:
         state=state.value,
         rollouts=result.rollouts,
         playing=list(result.playing),
+        answer=result.answer or (result.best and "yes"),
         best=result.best,
+        pick=result.pick and result.pick.policy,
+        badge=result.badge,
         summary=result.summary,
         result=result.to_dict(),
     )

@@ -1,22 +1,20 @@
 """An experiment's stored rounds, as its rules and its analysis take them."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import fields
+from random import Random
+from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
-from robot_arena.core.clock import now
 from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.core.events.kinds import ExperimentChanged
-from robot_arena.core.events.outbox import announce
-from robot_arena.wire.api.sessions import SessionKind, SessionStatus
-
-# The statistics are slow to import, and most of a broker's life needs none.
-if TYPE_CHECKING:
-    from robot_arena.stats.comparing import schedule
+from robot_arena.core.secrets import digest
+from robot_arena.stats.comparing import design
+from robot_arena.wire.api.sessions import SessionStatus
 
 # A round that is left out gives its share of the budget back.
 LEFT_OUT = (
@@ -24,63 +22,69 @@ LEFT_OUT = (
 )  # fmt: skip
 FINISHED = (SessionStatus.SCORED, *LEFT_OUT)
 STANDING = Round.replayed_at.is_(None)
+UNFINISHED = Round.finished_at.is_(None) & STANDING
+
+QUESTION = tuple(field.name for field in fields(design.Question))
 
 
-def design_of(experiment: Experiment) -> "schedule.Design":
-    from robot_arena.stats.comparing import schedule
-
-    fixed = ("budget", "seed", "baseline", "margin", "confidence")
-    return schedule.Design(
+def design_of(experiment: Experiment) -> design.Design:
+    tasks = {task["instruction"]: task for task in experiment.tasks}
+    steps = {entry.name: entry.details.get("step") for entry in experiment.entries}
+    return design.Design(
         policies=tuple(experiment.policies),
-        tasks=tuple(task["instruction"] for task in experiment.tasks),
-        **{name: getattr(experiment, name) for name in fixed},
+        tasks=tuple(tasks),
+        scenes={name: task["scenes"] for name, task in tasks.items() if task.get("scenes")},
+        sampled={name for name, task in tasks.items() if not task.get("cover", True)},
+        training_steps={name: step for name, step in steps.items() if step is not None},
+        **{name: getattr(experiment, name) for name in (*QUESTION, "seed", "blind")},
     )
 
 
-def rounds_of(db: Transaction, experiment: Experiment) -> "list[schedule.Round]":
+def rounds_of(db: Transaction, experiment: Experiment) -> list[design.Round]:
     """Every round, in the order in which they were assigned. `db` should be steady."""
-    from robot_arena.stats.comparing import schedule
-
     names = {entry.version_id: entry.name for entry in experiment.entries}
     own = Round.experiment_id == experiment.id, STANDING
-    played = select(Episode.session_id, Episode.version_id, Episode.progress)
+    played = select(Episode.session_id, Episode.version_id, Episode.label)
+    played = played.add_columns(Episode.progress, Episode.measures)
     played = played.join(Round, Round.session_id == Episode.session_id)
-    scores: defaultdict[int, dict[str, float]] = defaultdict(dict)
-    for session_id, version_id, score in db.execute(
-        played.where(*own, Episode.cut_reason.is_(None))
-    ):
-        scores[session_id][names[version_id]] = score or 0.0
-    places = select(Round.session_id, Round.cycle, Round.position, Round.cycle_rounds)
-    places = places.add_columns(Session.instruction, Session.status).join(Session)
-    rounds, left = [], experiment.budget
-    for row in db.execute(places.where(*own).order_by(Round.number)):
-        scored = scores[row.session_id]
-        # Restoring a round whose share was spent again would raise the budget.
-        void = row.status in LEFT_OUT or len(scored) > left
-        left -= 0 if void else len(scored)
-        rounds.append(
-            schedule.Round(
-                cycle=row.cycle,
-                position=row.position,
-                cycle_rounds=row.cycle_rounds,
-                task=row.instruction,
-                policies=tuple(name for name in experiment.policies if name in scored),
-                scores=scored if row.status == SessionStatus.SCORED else None,
-                void=void,
-            )
-        )
-    return rounds
+    episodes: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+    for episode in db.connection().execute(played.where(*own, Episode.cut_reason.is_(None))):
+        episodes[episode.session_id][names[episode.version_id]] = episode
+    places = select(Round.session_id, Round.cycle, Round.position, Round.cycle_rounds, Round.task)
+    places = places.add_columns(Round.conditions, Round.named_scores, Session.status).join(Session)
+    return [
+        _round(experiment, place, episodes[place.session_id])
+        for place in db.connection().execute(places.where(*own).order_by(Round.number))
+    ]
 
 
-def mark_changed(db: Transaction, experiment_ids: Iterable[int]) -> None:
-    """Has the ranking worker analyse these again. Only the broker calls it."""
-    # In order of id, so that two transactions never wait for each other.
-    for experiment_id in sorted(set(experiment_ids)):
-        row = update(Experiment).filter_by(id=experiment_id)
-        db.execute(row.values(revision=Experiment.revision + 1, changed_at=now()))
-        announce(db, ExperimentChanged(experiment_id))
+def scene_key(task: str, conditions: Mapping[str, str]) -> str | None:
+    return digest(json.dumps([task, conditions], sort_keys=True))[:32] if conditions else None
 
 
-def mark_rounds_changed(db: Transaction, sessions: Iterable[Session]) -> None:
-    rounds = (db.get(Round, each.id) for each in sessions if each.kind == SessionKind.ROUND)
-    mark_changed(db, [each.experiment_id for each in rounds if each])
+def seed_of(experiment: Experiment, number: int) -> int:
+    """The seed of a round's scene, for a simulator."""
+    return Random(f"{experiment.seed} {number}").getrandbits(31)
+
+
+def _round(experiment: Experiment, place: Any, episodes: Mapping[str, Any]) -> design.Round:
+    scores = {name: episode.progress for name, episode in episodes.items()}
+    # A missing score is no 0, so such a round cannot count.
+    void = place.status in LEFT_OUT or (place.status in FINISHED and None in scores.values())
+    counts = place.status in FINISHED and not void
+    original = None
+    if (named := place.named_scores) is not None:
+        original = {name: named.get(episode.label) for name, episode in episodes.items()}
+        original = {} if None in original.values() else original
+    return design.Round(
+        cycle=place.cycle,
+        position=place.position,
+        cycle_rounds=place.cycle_rounds,
+        task=place.task,
+        conditions=place.conditions,
+        policies=tuple(name for name in experiment.policies if name in episodes),
+        scores=scores if counts else None,
+        void=void,
+        original_scores=None if original == (scores if counts else {}) else original,
+        measures={name: episode.measures for name, episode in episodes.items()},
+    )

@@ -6,6 +6,7 @@ from robot_arena.broker.http.access import Access, caller
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.routing import api_blueprint, route
+from robot_arena.core.experiments import QUESTION
 from robot_arena.wire.api.experiments import Experiment, PastExperiment
 
 blueprint = api_blueprint("Experiment imports")
@@ -14,7 +15,7 @@ blueprint = api_blueprint("Experiment imports")
 @route(blueprint, "POST", "/imports/experiments", Access.SUBMITTER, max_bytes=16 * 2**20)
 def import_experiment(body: PastExperiment) -> Experiment:
     """Keep rollouts that were run elsewhere. The same request again changes nothing."""
-    columns = body.model_dump(include={"platform", "baseline", "margin", "confidence"})
+    columns = body.model_dump(include={"platform", *QUESTION})
     columns["sheet"] = body.sheet.model_dump()
     with runtime().database.write() as db:
         organization_id = owning_organization(db, caller(), body.organization)

@@ -1,26 +1,29 @@
-"""Experiments and their finished rounds, as the API describes them."""
+"""Experiments, as the API describes them."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Select, func, select
-from sqlalchemy.orm import aliased, selectinload
+from natsort import natsorted
+from sqlalchemy import func, select
 
-from robot_arena.broker.experiments.access import may_manage
-from robot_arena.broker.experiments.servers import has_open_round, server_state
-from robot_arena.broker.http.access import Caller
-from robot_arena.broker.sessions.browsing import episode_view, media_of
-from robot_arena.broker.sessions.counting import covers
-from robot_arena.broker.sessions.visibility import PAIR_RELEASED, without_emails
+from robot_arena.broker.experiments.access import is_insider, may_manage
+from robot_arena.broker.experiments.changes import changes_of
+from robot_arena.broker.experiments.provenance import provenance_of
+from robot_arena.broker.experiments.servers import server_state
+from robot_arena.broker.http.access import Caller, reads_every_experiment
+from robot_arena.broker.http.context import runtime
+from robot_arena.broker.http.etags import etag_of
+from robot_arena.broker.sessions.visibility import without_emails
+from robot_arena.core.clock import now
 from robot_arena.core.database.tables.experiments import Experiment, Round
-from robot_arena.core.database.tables.integrity import Void
-from robot_arena.core.database.tables.sessions import Correction, Episode, Hold, Session
+from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.core.experiments import FINISHED, STANDING
+from robot_arena.core.experiments import UNFINISHED
 from robot_arena.wire.api import experiments as api
-from robot_arena.wire.api import sessions
 from robot_arena.wire.api.experiments import ExperimentState
-from robot_arena.wire.api.sessions import CorrectionState, SessionStatus
+
+IDLE_AFTER = timedelta(minutes=10)
 
 
 def is_current(experiment: Experiment) -> bool:
@@ -45,131 +48,78 @@ def standing_of(experiment: Experiment) -> api.Standing:
     )
 
 
-def summary_of(experiment: Experiment) -> api.ExperimentSummary:
-    copied = ("name", "platform", "policies", "published", "imported", "baseline", "created_at")
-    return api.ExperimentSummary(
+def summary_of(db: Transaction, experiment: Experiment) -> api.ExperimentSummary:
+    copied = (
+        "name", "platform", "policies", "published", "imported", "series", "manual", "blind",
+        "goal", "baseline", "created_at", "last_round_at",
+    )  # fmt: skip
+    analysed = ("answer", "best", "pick", "badge", "summary")
+    summary = api.ExperimentSummary(
         experiment_id=experiment.public_id,
         organization=experiment.organization.name,
-        best=experiment.analysis.best if experiment.analysis else None,
-        summary=experiment.analysis.summary if experiment.analysis else None,
         **dict(standing_of(experiment)),
+        **{name: getattr(experiment, name) for name in copied},
+        **{name: getattr(experiment.analysis, name, None) for name in analysed},
+    )
+    open_rounds = select(func.max(Session.active_at)).join(Round).where(UNFINISHED)
+    played_at = db.scalar(open_rounds.where(Round.experiment_id == experiment.id))
+    heard_at = max(filter(None, (played_at, experiment.last_round_at, experiment.active_at)))
+    summary.round_open = played_at is not None
+    if summary.state in api.ENDED:
+        summary.ended_at = experiment.stopped_at or summary.last_round_at or summary.created_at
+    elif experiment.paused_for and heard_at == experiment.active_at and not experiment.stopped_at:
+        summary.state = ExperimentState.PAUSED
+        summary.paused_for = "server" if experiment.paused_for == "server" else "station"
+    else:
+        begun = played_at or experiment.last_round_at
+        summary.idle = not (experiment.imported or (begun and now() - heard_at < IDLE_AFTER))
+    summary.revision = etag_of(summary.model_dump(), experiment.revision, is_current(experiment))
+    return summary
+
+
+def detail_of(
+    db: Transaction, experiment: Experiment, who: Caller | None, task_page: int | None = None
+) -> api.Experiment:
+    summary, servers = summary_of(db, experiment), None
+    manageable = may_manage(who, experiment)
+    # While a round is open, a server's state could show which label it has.
+    if manageable and not summary.round_open:
+        servers = [server_state(db, each) for each in experiment.entries if not experiment.manual]
+    tasks, result = experiment.tasks, (experiment.analysis and experiment.analysis.result) or None
+    if task_page:
+        tasks = tasks[(task_page - 1) * api.TASKS_A_PAGE :][: api.TASKS_A_PAGE]
+        result = result and _of_tasks(result, {task["instruction"] for task in tasks})
+    is_open = experiment.published or reads_every_experiment()
+    copied = ("failures", "max_seconds", "margin", "threshold", "confidence")
+    return api.Experiment(
+        tasks=tasks,
+        task_count=len(experiment.tasks),
+        conditions=conditions_of(experiment),
+        result=result,
+        current=is_current(experiment),
+        stop_reason=experiment.stop_reason and without_emails(experiment.stop_reason),
+        changes=changes_of(db, experiment, manageable),
+        provenance=provenance_of(db, experiment, is_insider(who, experiment)),
+        needs_sign_in=runtime().settings.private or not is_open,
+        manageable=manageable,
+        servers=servers,
+        **dict(summary),
         **{name: getattr(experiment, name) for name in copied},
     )
 
 
-def detail_of(db: Transaction, experiment: Experiment, who: Caller | None) -> api.Experiment:
-    manageable, servers = may_manage(who, experiment), None
-    if manageable and not has_open_round(db, experiment):
-        servers = [server_state(db, entry) for entry in experiment.entries]
-    changes = sorted(_changes(db, experiment), key=lambda change: change.round)
-    for change in changes:
-        change.reason = without_emails(change.reason)
-    return api.Experiment(
-        result=(experiment.analysis and experiment.analysis.result) or None,
-        current=is_current(experiment),
-        stop_reason=experiment.stop_reason and without_emails(experiment.stop_reason),
-        changes=changes,
-        manageable=manageable,
-        servers=servers,
-        **dict(summary_of(experiment)),
-        **{name: getattr(experiment, name) for name in ("tasks", "margin", "confidence")},
-    )
+def conditions_of(experiment: Experiment) -> dict[str, list[str]]:
+    """Each condition's values, as people count."""
+    values = defaultdict(set)
+    for task in experiment.tasks:
+        for scene in task.get("scenes", ()):
+            for name, value in scene.items():
+                values[name].add(value)
+    return {name: natsorted(each) for name, each in values.items()}
 
 
-def finished_rounds(experiment: Experiment, order: str) -> Select[*tuple[Any, ...]]:
-    """Rows for `round_of`."""
-    episodes = (Session.episodes, Session.cut_episodes)
-    loaded = (selectinload(Round.session).selectinload(each) for each in episodes)
-    rounds = (
-        select(Round, PAIR_RELEASED.label("named"))
-        .join_from(Round, Session)
-        .where(Round.experiment_id == experiment.id, STANDING, Session.status.in_(FINISHED))
-        .options(*(each.selectinload(Episode.uploads) for each in loaded))
-    )
-    analysed = experiment.analysis if not experiment.imported else None
-    leaders = analysed.result["policies"][:2] if analysed else []
-    if order == "difference" and len(leaders) == 2:
-        versions = {entry.name: entry.version_id for entry in experiment.entries}
-        first, second = (_score(versions[leader["policy"]]) for leader in leaders)
-        gap = func.coalesce(func.abs(first - second), -1)
-        rounds = rounds.order_by(Session.status != SessionStatus.SCORED, gap.desc())
-    return rounds.order_by(Round.number)
-
-
-def round_of(db: Transaction, experiment: Experiment, row: Round, named: bool) -> api.Round:
-    session, media = row.session, media_of(db, row.session)
-    names = {entry.version_id: entry.name for entry in experiment.entries}
-
-    def views(episodes: list[Episode]) -> list[sessions.Episode]:
-        if not named:
-            return [episode_view(each, media, named) for each in episodes]
-        ordered = sorted(episodes, key=lambda each: list(names).index(each.version_id))
-        return [
-            episode_view(each, media, named).model_copy(update={"policy": names[each.version_id]})
-            for each in ordered
-        ]
-
-    return api.Round(
-        number=row.number,
-        cycle=row.cycle,
-        session_id=session.public_id,
-        task=session.instruction,
-        status=SessionStatus(session.status),
-        note=without_emails(session.feedback),
-        episodes=views(session.episodes),
-        cut_episodes=views(session.cut_episodes),
-    )
-
-
-def _score(version_id: int) -> Any:
-    episode = aliased(Episode)
-    own = select(episode.progress).filter_by(version_id=version_id, cut_reason=None)
-    return own.where(episode.session_id == Round.session_id).correlate(Round).scalar_subquery()
-
-
-def _changes(db: Transaction, experiment: Experiment) -> Iterator[api.Change]:
-    names = {entry.version_id: entry.name for entry in experiment.entries}
-    rounds = select(Round.number, Session).join_from(Round, Session)
-    rounds = rounds.where(Round.experiment_id == experiment.id)
-    # Nothing is said of a round until its policies are named.
-    judged = rounds.where(Session.status.in_(FINISHED), PAIR_RELEASED)
-
-    def change(number: int, session: Session, **fields: Any) -> api.Change:
-        return api.Change(round=number, session_id=session.public_id, **fields)
-
-    for number, session in db.execute(rounds.where(~STANDING)):
-        yield change(number, session, kind="replayed", reason="Its station left it unfinished.")
-    cuts = judged.add_columns(Episode).join(Episode, Episode.session_id == Session.id)
-    for number, session, cut in db.execute(cuts.where(Episode.cut_reason.is_not(None))):
-        detail = "" if cut.progress is None else f"It had scored {cut.progress:.0%}."
-        policy, reason = names[cut.version_id], cut.cut_reason
-        yield change(number, session, kind="rerun", policy=policy, detail=detail, reason=reason)
-    corrections = judged.add_columns(Correction).join(
-        Correction, Correction.session_id == Session.id
-    )
-    applied = corrections.where(Correction.state == CorrectionState.APPLIED)
-    for number, session, made in db.execute(applied.order_by(Correction.id)):
-        for label, score in made.after.get("progress", {}).items():
-            yield change(
-                number,
-                session,
-                kind="correction",
-                policy=names[session.episode(label).version_id],
-                detail=f"From {made.before['progress'][label]:.0%} to {score:.0%}.",
-                reason=made.reason,
-            )
-    holds = rounds.add_columns(Hold).join(Hold, Hold.session_id == Session.id)
-    for number, session, hold in db.execute(holds.where(STANDING)):
-        detail = f"An operator {hold.decision} it." if hold.decision else "An operator must decide."
-        yield change(number, session, kind="hold", detail=detail, reason=hold.detail)
-    own_rounds = select(Round.session_id).filter_by(experiment_id=experiment.id)
-    voids = select(Void).where(Void.session_id.is_(None) | Void.session_id.in_(own_rounds))
-    if not (made_voids := db.scalars(voids.order_by(Void.id)).all()):
-        return
-    for number, session in db.execute(judged):
-        for void in made_voids:
-            later = void.restored_at and session.closed_at and void.restored_at < session.closed_at
-            if covers(void, session) and not later:
-                yield change(number, session, kind="void", reason=void.reason)
-                if void.restored_at:
-                    yield change(number, session, kind="restore", reason=void.restore_reason)
+def _of_tasks(result: dict[str, Any], shown: set[str]) -> dict[str, Any]:
+    # An imported sheet may have one task with no name.
+    return result | {
+        "tasks": [row for row in result["tasks"] if row["task"] in shown or not row["task"]]
+    }

@@ -1,38 +1,40 @@
 """Giving a station its next round, or the one that it left unfinished."""
 
 from datetime import timedelta
-from random import Random
+from random import SystemRandom
+from typing import Any
 
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import case, select
 
-from robot_arena.broker.experiments.queries import is_current, standing_of
+from robot_arena.broker.experiments.opening import PLACE, add_round
+from robot_arena.broker.experiments.provenance import note_setup
+from robot_arena.broker.experiments.queries import standing_of
+from robot_arena.broker.experiments.recovery import voucher_for
 from robot_arena.broker.experiments.servers import check_station, why_paused
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.broker.platforms.registry import runnable_platform
-from robot_arena.broker.platforms.stations import offered
-from robot_arena.broker.sessions.assignment import create_session, new_ticket_url
+from robot_arena.broker.sessions.assignment import new_ticket_url
 from robot_arena.broker.sessions.counting import guard_counting, recount
-from robot_arena.broker.sessions.lifecycle import (
-    close_session,
-    idle_for,
-    own_session,
-    score_failures,
-)
+from robot_arena.broker.sessions.lifecycle import close_session, idle_for, score_failures
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.experiments import Experiment, ExperimentEntry, Round
 from robot_arena.core.database.tables.people import Credential
 from robot_arena.core.database.tables.sessions import IS_OPEN, Session
 from robot_arena.core.database.transactions import Transaction, lock
-from robot_arena.core.experiments import FINISHED, LEFT_OUT, STANDING, design_of
+from robot_arena.core.experiments import STANDING, UNFINISHED, design_of, seed_of
 from robot_arena.core.settings import Settings
+from robot_arena.stats.comparing import design
 from robot_arena.wire.api import experiments as api
 from robot_arena.wire.api.experiments import ExperimentState
-from robot_arena.wire.api.people import Station
-from robot_arena.wire.api.sessions import SessionKind, SessionState, SessionStatus, Side
+from robot_arena.wire.api.sessions import SessionState, Side
 
 # A result that is some rounds behind is still valid, and only costs a few rollouts.
 ANALYSIS_WAIT = timedelta(seconds=5)
+
+# A round's columns, and its players.
+_Planned = tuple[dict[str, Any], list[ExperimentEntry]]
+
+_random = SystemRandom()
 
 
 def next_round(
@@ -44,20 +46,18 @@ def next_round(
     relay_url: str,
 ) -> api.NextRound:
     """Asking again never draws again: an unfinished round comes back with the same labels."""
-    if who.organization_id != experiment.organization_id:
-        raise Refusal(403, "only its own organization runs an experiment")
     lock(db, f"experiment {experiment.id}")
     guard_counting(db)
     db.expire_all()
     reply = api.NextRound(**dict(standing_of(experiment)))
     if reply.state in api.ENDED or experiment.stopped_at:
         return reply
-    unfinished = _unfinished(db, settings, who, experiment)
-    resumed = unfinished is not None and _is_resumed(db, settings, who, unfinished, request)
+    _leave_other_experiments(db, settings, who, experiment, request)
+    unfinished, resumed = _unfinished(db, settings, who, experiment, request)
     planned = _as_planned(experiment, unfinished) if unfinished else _plan(db, experiment)
     if planned is None:
         return reply.model_copy(update={"state": ExperimentState.WAITING})
-    place, task, entries = planned
+    place, entries = planned
     if unfinished and resumed:
         # Or another station would take the round over after a long pause.
         unfinished.session.active_at = now()
@@ -65,89 +65,96 @@ def next_round(
         done = {each.version_id for each in unfinished.session.episodes if each.reported_at}
         entries = [entry for entry in entries if entry.version_id not in done]
 
-    reply.notice = why_paused(db, experiment, entries)
+    reply.notice = None if experiment.manual else why_paused(db, entries)
     reply.state = ExperimentState.PAUSED if reply.notice else ExperimentState.RUNNING
     if not reply.notice:
-        platform = runnable_platform(db, experiment.platform)
-        station = request.station or who.station or Station()
-        check_station(
-            db, entries, offered(platform, station, request.cameras, history=request.history)
-        )
-        _close_other_session(db, settings, who, unfinished)
-        if unfinished and resumed:
-            session, sides = unfinished.session, _reopen(db, unfinished.session, relay_url)
-        else:
-            if unfinished:
-                close_session(db, settings, unfinished.session, SessionState.EXPIRED)
-                unfinished.replayed_at = now()
-            session, sides = _open(db, settings, who, experiment, planned, relay_url)
+        if not experiment.manual:
+            check_station(db, who, experiment, entries, request)
+        if unfinished and not resumed:
+            close_session(db, settings, unfinished.session, SessionState.EXPIRED)
+            unfinished.replayed_at = now()
+            experiment.rollouts_used = Experiment.rollouts_used - unfinished.rollouts
             db.flush()
-            db.get_one(Round, session.id).station_id = request.station_id
-        # The analysis may be a round behind.
-        reply.rollouts = _rollouts(db, experiment, Session.status == SessionStatus.SCORED)
-        reply.round = api.RoundAssignment(
-            session_id=session.public_id,
-            sides=sides,
-            number=place["number"],
-            task=next(each for each in experiment.tasks if each["instruction"] == task),
-            seed=Random(f"{experiment.seed} {place['number']}").getrandbits(31),
-            scored=[each.label for each in session.episodes if each.reported_at],
-            attempts={each.label: each.attempt for each in session.episodes},
-        )
+        if not (unfinished and resumed):
+            shuffled = _random.sample(entries, len(entries))
+            unfinished = add_round(db, who, experiment, place, shuffled)
+        unfinished.station_id, unfinished.job = request.station_id, request.job
+        note_setup(db, unfinished, request)
+        # The analysis may be some rounds behind.
+        reply.rollouts = experiment.rollouts_scored
+        reply.round = _assignment(db, experiment, unfinished, relay_url)
     # Last, since everyone locks sessions before experiments.
     db.flush()
-    experiment.active_at = now()
+    experiment.active_at, experiment.paused_for = now(), reply.notice and "server"
     return reply
 
 
-# A round's columns, its task and its players.
-_Planned = tuple[dict[str, int], str, list[ExperimentEntry]]
-_PLACE = ("number", "cycle", "position", "cycle_rounds")
+def _leave_other_experiments(
+    db: Transaction,
+    settings: Settings,
+    who: Caller,
+    experiment: Experiment,
+    request: api.RoundRequest,
+) -> None:
+    """A station runs one experiment at a time, and an account's stations all run the same one."""
+    others = (
+        select(Round, Session, Experiment, idle_for(settings.session_idle_seconds))
+        .join_from(Session, Round)
+        .join(Experiment)
+        .where(IS_OPEN, Session.evaluator_id == who.id, Round.experiment_id != experiment.id)
+    )
+    for place, session, other, idle in db.execute(
+        others.with_for_update(key_share=True, of=Session)
+    ):
+        paused = other.paused_for == "station" and other.active_at >= session.active_at
+        if request.station_id and place.station_id == request.station_id:
+            close_session(db, settings, session, SessionState.RESTARTED)
+        elif not (idle or paused or other.stopped_at):
+            raise Refusal(
+                409,
+                f"this account is in a round of the experiment {other.name!r}; finish or pause "
+                "that one, or use another account",
+                code="account_busy",
+            )
 
 
 def _unfinished(
-    db: Transaction, settings: Settings, who: Caller, experiment: Experiment
-) -> Round | None:
-    """The caller's own unfinished round, or else one that another station has left."""
-    own = Session.evaluator_id == who.id
-    rounds = (
-        select(Round)
-        .filter_by(experiment_id=experiment.id)
-        .join(Session)
-        .where(STANDING, Session.status.not_in(FINISHED))
-        .where(own | idle_for(settings.session_idle_seconds))
-        .order_by(case((own, 0), else_=1), Round.number)
+    db: Transaction,
+    settings: Settings,
+    who: Caller,
+    experiment: Experiment,
+    request: api.RoundRequest,
+) -> tuple[Round | None, bool]:
+    """The caller's own unfinished round, or else one that another station has left.
+
+    With it, whether the caller goes on with it. If not, it is played anew.
+    """
+    own = (
+        (Session.evaluator_id == who.id)
+        & Round.station_id.is_not_distinct_from(request.station_id)
+        & ((Round.job == request.job) | (Round.job > request.jobs))
     )
-    return db.scalar(rounds.limit(1).with_for_update(key_share=True, of=Session))
-
-
-def _is_resumed(
-    db: Transaction, settings: Settings, who: Caller, stored: Round, request: api.RoundRequest
-) -> bool:
-    """Whether the caller goes on with an unfinished round. If not, it is played anew."""
-    session = stored.session
-    if session.evaluator_id != who.id:
-        return False
-    if stored.station_id != request.station_id:
-        idle = select(Session.id).filter_by(id=session.id)
-        if db.scalar(idle.where(idle_for(settings.session_idle_seconds))):
-            return False
-        message = "this account is in a round at another station; give each station its own account"
-        raise Refusal(409, message, field="station_id")
+    rounds = (
+        select(Round, own)
+        .join(Session)
+        .where(Round.experiment_id == experiment.id, UNFINISHED)
+        .where(own | idle_for(settings.session_idle_seconds))
+        .order_by(case((own & (Round.job == request.job), 0), (own, 1), else_=2), Round.number)
+    )
+    found = db.execute(rounds.limit(1).with_for_update(key_share=True, of=Session)).first()
+    if found is None:
+        return None, False
+    place, is_own = found
     # The relay refuses a session whose evaluator has had a code or token replaced since it began.
-    replaced = select(Credential.id).filter_by(account_id=who.id)
-    return not db.scalar(replaced.where(Credential.revoked_at >= session.created_at).limit(1))
-
-
-def _rollouts(db: Transaction, experiment: Experiment, which: ColumnElement[bool]) -> int:
-    rollouts = select(func.sum(Round.rollouts)).join(Session).where(STANDING, which)
-    return int(db.scalar(rollouts.where(Round.experiment_id == experiment.id)) or 0)
+    replaced = select(Credential.id).filter_by(account_id=who.id).limit(1)
+    replaced = replaced.where(Credential.revoked_at >= place.session.created_at)
+    return place, is_own and not db.scalar(replaced)
 
 
 def _as_planned(experiment: Experiment, stored: Round) -> _Planned:
     played = {episode.version_id for episode in stored.session.episodes}
     entries = [entry for entry in experiment.entries if entry.version_id in played]
-    return {name: getattr(stored, name) for name in _PLACE}, stored.session.instruction, entries
+    return {name: getattr(stored, name) for name in PLACE}, entries
 
 
 def _plan(db: Transaction, experiment: Experiment) -> _Planned | None:
@@ -157,60 +164,57 @@ def _plan(db: Transaction, experiment: Experiment) -> _Planned | None:
     own = Round.experiment_id == experiment.id, STANDING
     latest = db.scalar(select(Round).where(*own).order_by(Round.number.desc()).limit(1))
     analysis, last = experiment.analysis, None
+    if analysis and (analysis.answer or analysis.best):
+        return None
     if latest:
-        place, task, entries = _as_planned(experiment, latest)
+        # Who plays changes only at the end of a cycle, and not before its last round is in.
+        may_change = latest.position == latest.cycle_rounds and latest.finished_at
+        behind = (analysis.revision if analysis else 0) < experiment.awaited_revision
+        if may_change and behind and now() < experiment.changed_at + ANALYSIS_WAIT:
+            return None
+        place, entries = _as_planned(experiment, latest)
         del place["number"]
-        names = tuple(entry.name for entry in entries)
-        last = schedule.Round(task=task, policies=names, scores=None, void=False, **place)
-    # Only at the end of a cycle can a policy be dropped.
-    may_change = last and last.position == last.cycle_rounds and not is_current(experiment)
-    if (may_change and now() < experiment.changed_at + ANALYSIS_WAIT) or (
-        analysis and analysis.best
-    ):
-        return None
-    used = _rollouts(db, experiment, Session.status.not_in(LEFT_OUT))
+        last = design.Round(policies=tuple(entry.name for entry in entries), **place)
     playing = analysis.playing if analysis else experiment.policies
-    if (new := schedule.next_round(design_of(experiment), last, used, playing)) is None:
+    new = schedule.next_round(design_of(experiment), last, experiment.rollouts_used, playing)
+    if new is None:
         return None
-    place = {name: getattr(new, name) for name in _PLACE[1:]}
-    place["number"] = latest.number + 1 if latest else 1
-    return place, new.task, [entry for entry in experiment.entries if entry.name in new.policies]
+    place = {name: getattr(new, name) for name in PLACE[1:]}
+    place |= {"number": latest.number + 1 if latest else 1, "conditions": dict(new.conditions)}
+    return place, [entry for entry in experiment.entries if entry.name in new.policies]
 
 
-def _close_other_session(
-    db: Transaction, settings: Settings, who: Caller, kept: Round | None
-) -> None:
-    """An account has one open session."""
-    other = db.scalar(select(Session).filter_by(evaluator_id=who.id).where(IS_OPEN))
-    if other and not (kept and kept.session_id == other.id):
-        close_session(db, settings, own_session(db, who, other.public_id), SessionState.RESTARTED)
-        db.flush()
-
-
-def _reopen(db: Transaction, session: Session, relay_url: str) -> list[Side]:
-    """Only digests of tickets are kept, so the labels get new ones."""
+def _assignment(
+    db: Transaction, experiment: Experiment, place: Round, relay_url: str
+) -> api.RoundAssignment:
+    """Opens the round's session. Only digests of tickets are kept, so the labels get new ones."""
+    session = place.session
     if session.state != SessionState.OPEN:
         session.state, session.closed_at = SessionState.OPEN, None
         recount(db, [session])
-    sides = []
+    entries = {entry.version_id: entry for entry in experiment.entries}
+    sides, latency = [], {}
     for episode in session.episodes:
-        episode.ticket, url = new_ticket_url(relay_url, session.public_id, episode.label)
-        sides.append(Side(label=episode.label, url=url))
-    return sides
-
-
-def _open(
-    db: Transaction,
-    settings: Settings,
-    who: Caller,
-    experiment: Experiment,
-    planned: _Planned,
-    relay_url: str,
-) -> tuple[Session, list[Side]]:
-    place, task, entries = planned
-    versions = [entry.version_id for entry in entries]
-    columns = {"kind": SessionKind.ROUND, "platform": experiment.platform, "instruction": task}
-    assignment = create_session(db, settings, who, versions, relay_url, **columns)
-    session = db.scalars(select(Session).filter_by(public_id=assignment.session_id)).one()
-    db.add(Round(session=session, experiment_id=experiment.id, rollouts=len(entries), **place))
-    return session, assignment.sides
+        entry, side = entries[episode.version_id], Side(label=episode.label, url="")
+        if charged := entry.details.get("latency"):
+            latency[episode.label] = charged
+        if experiment.manual:
+            side.policy = entry.name
+        else:
+            episode.ticket, side.url = new_ticket_url(relay_url, session.public_id, episode.label)
+        sides.append(side)
+    task = next(each for each in experiment.tasks if each["instruction"] == place.task)
+    return api.RoundAssignment(
+        session_id=session.public_id,
+        sides=sides,
+        number=place.number,
+        task=api.Task(instruction=session.instruction, stages=task["stages"]),
+        conditions=place.conditions,
+        failures=experiment.failures or list(api.DEFAULT_FAILURES),
+        max_seconds=experiment.max_seconds,
+        latency=latency,
+        voucher=voucher_for(experiment, place),
+        seed=seed_of(experiment, place.number),
+        scored=[each.label for each in session.episodes if each.reported_at],
+        attempts={each.label: each.attempt for each in session.episodes},
+    )

@@ -6,29 +6,34 @@ from flask import Response
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from robot_arena.broker.experiments import queries
+from robot_arena.broker.experiments import queries, round_queries
 from robot_arena.broker.experiments.access import (
     managed_experiment,
     own_to,
+    played_experiment,
     shown_experiment,
-    shown_to,
 )
 from robot_arena.broker.experiments.export import export_csv
+from robot_arena.broker.experiments.recovery import recover_round
 from robot_arena.broker.experiments.rounds import next_round
 from robot_arena.broker.experiments.starting import start_experiment
+from robot_arena.broker.experiments.tallies import mark_changed
 from robot_arena.broker.http.access import Access, caller, viewer
 from robot_arena.broker.http.context import relay_url, runtime
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.integrity.voids import void_sessions
+from robot_arena.broker.sessions.lifecycle import receipt_for
+from robot_arena.broker.sessions.visibility import experiments_shown_to
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
-from robot_arena.core.experiments import FINISHED, STANDING, mark_changed
+from robot_arena.core.experiments import FINISHED, STANDING
 from robot_arena.wire.api import experiments as api
 from robot_arena.wire.api.integrity import NewVoid
+from robot_arena.wire.api.sessions import Receipt
 
 blueprint = api_blueprint("Experiments")
 
@@ -39,18 +44,20 @@ _CSV = {200: {"description": "The table.", "content": {"text/csv": {"schema": {"
 @route(blueprint, "GET", "/experiments", Access.PUBLIC)
 def list_experiments(query: api.ExperimentQuery) -> api.ExperimentPage:
     """The published experiments and your organization's, newest first."""
-    rows = select(Experiment).where(~Experiment.discarded, shown_to(viewer()))
+    rows = select(Experiment).where(~Experiment.discarded, experiments_shown_to(viewer()))
     if query.mine:
         rows = rows.where(own_to(caller()))
     if query.name:
         rows = rows.where(Experiment.name == query.name)
+    if query.series:
+        rows = rows.where(Experiment.series == query.series)
     rows = rows.options(joinedload(Experiment.organization), joinedload(Experiment.analysis))
     with runtime().database.read() as db:
         newest = rows.order_by(Experiment.id.desc())
-        return api.ExperimentPage(**paged(db, newest, query, queries.summary_of))
+        return api.ExperimentPage(**paged(db, newest, query, partial(queries.summary_of, db)))
 
 
-@route(blueprint, "POST", "/experiments", Access.SUBMITTER)
+@route(blueprint, "POST", "/experiments", Access.SUBMITTER, max_bytes=8 * 2**20)
 def create_experiment(body: api.NewExperiment) -> api.Experiment:
     """Start an experiment. The same request again returns it, and a changed one is a conflict."""
     with runtime().database.write() as db:
@@ -58,10 +65,18 @@ def create_experiment(body: api.NewExperiment) -> api.Experiment:
 
 
 @route(blueprint, "GET", _ONE, Access.PUBLIC)
-def get_experiment(experiment_id: str) -> api.Experiment:
+def get_experiment(experiment_id: str, query: api.ExperimentView) -> api.Experiment:
     """An experiment, with its result so far."""
     with runtime().database.read(steady=True) as db:
-        return _detail(db, shown_experiment(db, viewer(), experiment_id))
+        experiment = shown_experiment(db, viewer(), experiment_id)
+        return queries.detail_of(db, experiment, viewer(), query.task_page)
+
+
+@route(blueprint, "GET", f"{_ONE}/summary", Access.PUBLIC)
+def get_experiment_summary(experiment_id: str) -> api.ExperimentSummary:
+    """Where an experiment stands. It is cheap to ask for again and again."""
+    with runtime().database.read(steady=True) as db:
+        return queries.summary_of(db, shown_experiment(db, viewer(), experiment_id))
 
 
 @route(blueprint, "POST", f"{_ONE}/rounds", Access.EVALUATOR)
@@ -72,10 +87,25 @@ def start_round(experiment_id: str, body: api.RoundRequest) -> api.NextRound:
     is `waiting` or `paused`, ask again.
     """
     with runtime().database.write() as db:
-        experiment = shown_experiment(db, caller(), experiment_id)
-        if experiment.imported:
-            raise Refusal(409, "it was imported, and has no rounds to run")
+        experiment = played_experiment(db, caller(), experiment_id)
         return next_round(db, runtime().settings, caller(), experiment, body, relay_url())
+
+
+@route(blueprint, "POST", f"{_ONE}/rounds/recover", Access.EVALUATOR)
+def recover(experiment_id: str, body: api.Recovery) -> Receipt:
+    """Bring back a round that a restored backup lacks. Then send its results again."""
+    with runtime().database.write() as db:
+        experiment = played_experiment(db, caller(), experiment_id)
+        return receipt_for(db, recover_round(db, caller(), experiment, body))
+
+
+@route(blueprint, "POST", f"{_ONE}/pause", Access.EVALUATOR)
+def pause_experiment(experiment_id: str, body: api.Pause) -> api.Standing:
+    """Say that your station is taking a break. It lasts until any station goes on."""
+    with runtime().database.write() as db:
+        experiment = played_experiment(db, caller(), experiment_id)
+        experiment.active_at, experiment.paused_for = now(), "station"
+        return queries.standing_of(experiment)
 
 
 @route(blueprint, "GET", f"{_ONE}/rounds", Access.PUBLIC)
@@ -83,8 +113,9 @@ def list_rounds(experiment_id: str, query: api.RoundQuery) -> api.RoundPage:
     """The finished rounds, with their videos."""
     with runtime().database.read() as db:
         experiment = shown_experiment(db, viewer(), experiment_id)
-        rows = queries.finished_rounds(experiment, query.order)
-        return api.RoundPage(**paged(db, rows, query, partial(queries.round_of, db, experiment)))
+        rows = round_queries.finished_rounds(experiment, query)
+        present = partial(round_queries.round_of, db, experiment)
+        return api.RoundPage(**paged(db, rows, query, present))
 
 
 @route(blueprint, "POST", f"{_ONE}/rounds/<id:number>/void", Access.ACCOUNT)
@@ -96,7 +127,7 @@ def void_round(experiment_id: str, number: int, body: api.RoundVoid) -> api.Expe
         finished = select(Session.public_id).join(Round).where(*own, Session.status.in_(FINISHED))
         if (session_id := db.scalar(finished)) is None:
             raise Refusal(404, f"it has no finished round {number}")
-        void = void_sessions(db, NewVoid(session_id=session_id, reason=body.reason))
+        void = void_sessions(db, caller(), NewVoid(session_id=session_id, reason=body.reason))
         record(db, caller(), "void", f"void {void.id}: {session_id}", body.reason)
         return _detail(db, experiment)
 
@@ -110,7 +141,7 @@ def stop_experiment(experiment_id: str, body: api.Stop) -> api.Experiment:
         db.refresh(experiment)
         if not experiment.stopped_at and queries.standing_of(experiment).state not in api.ENDED:
             experiment.stopped_at, experiment.stop_reason = now(), body.reason
-            mark_changed(db, [experiment.id])
+            mark_changed(db, experiment.id)
             record(db, caller(), "experiment.stop", experiment_id, body.reason or "")
         return _detail(db, experiment)
 

@@ -2,20 +2,15 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import select
-
+from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.core.database.tables.experiments import (
-    IN_EXPERIMENT,
-    Experiment,
-    ExperimentEntry,
-    Round,
-)
+from robot_arena.broker.platforms.registry import runnable_platform
+from robot_arena.broker.platforms.stations import offered
+from robot_arena.core.database.tables.experiments import IN_EXPERIMENT, Experiment, ExperimentEntry
 from robot_arena.core.database.tables.relay import CheckSchedule, PolicyHealth
-from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.core.experiments import FINISHED, STANDING
-from robot_arena.wire.api.experiments import ServerState
+from robot_arena.wire.api.experiments import RoundRequest, ServerState
+from robot_arena.wire.api.people import Station
 from robot_arena.wire.api.policies import PolicyStatus
 
 _WITHDRAWN = (PolicyStatus.PAUSED, PolicyStatus.RETIRED)
@@ -40,6 +35,8 @@ def server_state(db: Transaction, entry: ExperimentEntry) -> ServerState:
         state, problem = "unreachable", (own and health.error) or "its server does not answer"
     elif version.fingerprint not in (None, health.fingerprint):
         state, problem = "changed", _CHANGED
+    elif version.execution not in (None, health.execution):
+        state, problem = "changed", f"it began with the execution {version.execution}; put it back"
     elif not health.format_ok:
         state, problem = "malformed", (own and health.error) or "it failed the format check"
     elif version.fingerprint != health.fingerprint:
@@ -47,31 +44,30 @@ def server_state(db: Transaction, entry: ExperimentEntry) -> ServerState:
     return ServerState.model_validate({"name": entry.name, "state": state, "problem": problem})
 
 
-def has_open_round(db: Transaction, experiment: Experiment) -> bool:
-    """While one is, a server's state could show which label it has."""
-    rounds = select(Round.number).filter_by(experiment_id=experiment.id).join(Session)
-    return db.scalar(rounds.where(STANDING, Session.status.not_in(FINISHED)).limit(1)) is not None
+def why_paused(db: Transaction, entries: Collection[ExperimentEntry]) -> str | None:
+    """Returns what keeps these from playing, or None if they are all ready.
 
-
-def why_paused(
-    db: Transaction, experiment: Experiment, entries: Collection[ExperimentEntry]
-) -> str | None:
-    """Returns what keeps these from playing, or None if they are all ready."""
-    states = (server_state(db, entry) for entry in entries)
-    if not (troubled := [each for each in states if each.state != "ready"]):
+    It names no policy: the evaluator may just have seen one label fail.
+    """
+    if not (states := {server_state(db, entry).state for entry in entries} - {"ready"}):
         return None
-    if not has_open_round(db, experiment):
-        return " ".join(f"{each.name}: {each.problem}." for each in troubled)
-    if all(each.state == "checking" for each in troubled):
+    if states == {"checking"}:
         return "A policy's server is being checked."
-    cause = "has other weights" if "changed" in {e.state for e in troubled} else "is not ready"
-    return f"A policy's server {cause}. Naming it would give its label away, so check them all."
+    cause = "has other weights or settings" if "changed" in states else "is not ready"
+    return f"A policy's server {cause}. Between rounds, `arena experiment show` says which."
 
 
 def check_station(
-    db: Transaction, entries: Collection[ExperimentEntry], offered: frozenset[str]
+    db: Transaction,
+    who: Caller,
+    experiment: Experiment,
+    entries: Collection[ExperimentEntry],
+    request: RoundRequest,
 ) -> None:
+    platform = runnable_platform(db, experiment.platform)
+    station = request.station or who.station or Station()
+    has = offered(platform, station, request.cameras, history=request.history)
     needs = (db.get_one(PolicyHealth, entry.version.policy_id).needs for entry in entries)
-    if lacking := set(" ".join(needs).split()) - offered:
+    if lacking := set(" ".join(needs).split()) - has:
         message = f"a policy needs what this station lacks: {', '.join(sorted(lacking))}"
         raise Refusal(409, message, field="cameras")

@@ -2,13 +2,17 @@
 
 import re
 import secrets
+from importlib.metadata import version as installed_version
 from typing import Any
 
 from sqlalchemy import func, select
 
+from robot_arena.broker.experiments.provenance import without_secrets
 from robot_arena.broker.experiments.servers import server_state
+from robot_arena.broker.experiments.tallies import mark_changed
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
+from robot_arena.broker.http.etags import etag_of
 from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.people.organizations import ensure_organization, named_organization
 from robot_arena.broker.platforms.registry import runnable_platform
@@ -23,27 +27,31 @@ from robot_arena.core.database.tables.experiments import (
 )
 from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.transactions import Transaction, lock
-from robot_arena.core.experiments import mark_changed
+from robot_arena.core.experiments import QUESTION
 from robot_arena.core.settings import Settings
-from robot_arena.wire.api.experiments import Entry, NewExperiment
+from robot_arena.wire.api.experiments import MANUAL_PLATFORM, Entry, NewExperiment, Task
 from robot_arena.wire.api.policies import PolicyStatus
 
 MAX_PER_ORGANIZATION = 10_000
 
-_FIXED = ("platform", "budget", "baseline", "margin", "confidence")
+_FIXED = ("platform", *QUESTION, "max_seconds", "series", "manual", "blind")
 
 
 def start_experiment(
     db: Transaction, settings: Settings, who: Caller, request: NewExperiment
 ) -> Experiment:
     """Returns the organization's experiment of this name, which must be the one described."""
-    if not settings.relay:
+    if request.manual:
+        request = request.model_copy(update={"platform": MANUAL_PLATFORM})
+    elif settings.relay:
+        runnable_platform(db, request.platform)
+    else:
         raise Refusal(409, "this arena has no relay, so an experiment could not be blind")
-    runnable_platform(db, request.platform)
     organization_id = owning_organization(db, who, request.organization)
     if earlier := namesake(db, organization_id, request.name):
         if not (changed := _differences(earlier, request)):
             _update_servers(db, earlier, request)
+            earlier.failures = request.failures
             return earlier
         if earlier.imported or db.scalar(select(Round.number).filter_by(experiment_id=earlier.id)):
             raise Refusal(
@@ -60,13 +68,14 @@ def start_experiment(
         organization_id,
         request.name,
         policies=[entry.name for entry in request.policies],
-        **request.model_dump(include={*_FIXED, "tasks", "published"}),
+        **request.model_dump(include={*_FIXED, "tasks", "published", "failures", "seed"}),
     )
     for entry in request.policies:
         version = _version(db, who, experiment, entry)
-        row = ExperimentEntry(name=entry.name, version=version, source=_source(entry))
-        experiment.entries.append(row)
-    _check_distinct(experiment)
+        described = {"identity": _identity(entry), "details": _details(entry)}
+        experiment.entries.append(ExperimentEntry(name=entry.name, version=version, **described))
+    if not request.manual:
+        _check_distinct(experiment)
     return experiment
 
 
@@ -92,7 +101,12 @@ def namesake(db: Transaction, organization_id: int, name: str) -> Experiment | N
 
 
 def add_experiment(
-    db: Transaction, who: Caller, organization_id: int, name: str, **columns: Any
+    db: Transaction,
+    who: Caller,
+    organization_id: int,
+    name: str,
+    seed: int | None = None,
+    **columns: Any,
 ) -> Experiment:
     owned = select(func.count(Experiment.id)).filter_by(organization_id=organization_id)
     if db.execute(owned).scalar_one() >= MAX_PER_ORGANIZATION:
@@ -103,29 +117,41 @@ def add_experiment(
         name=name,
         organization_id=organization_id,
         author_id=who.id,
-        seed=secrets.randbits(31),
+        seed=secrets.randbits(31) if seed is None else seed,
+        secret=secrets.token_hex(32),
+        arena_version=installed_version("robot-arena"),
         **columns,
     )
     db.add(experiment)
     db.flush()
-    mark_changed(db, [experiment.id])
+    mark_changed(db, experiment.id)
     record(db, who, "experiment.start", experiment.public_id)
     return experiment
 
 
-def _source(entry: Entry) -> dict[str, Any]:
-    """What identifies its weights. A checkpoint that is served anew gets another address."""
-    kept = {"policy", "fingerprint", "openpi_config"} | (set() if entry.fingerprint else {"url"})
-    return entry.model_dump(mode="json", include=kept, exclude_none=True)
+def _identity(entry: Entry) -> dict[str, Any]:
+    """What may not change. A checkpoint that is served anew gets another address."""
+    if not (entry.url or entry.policy):
+        return {"source": etag_of(entry.source)}
+    kept = {"policy", "fingerprint", "openpi_config", "latency"}
+    kept |= set() if entry.fingerprint else {"url"}
+    return entry.model_dump(mode="json", include=kept, exclude_none=True) | entry.settings()
+
+
+def _details(entry: Entry) -> Any:
+    return without_secrets(entry.model_dump(include={"source", "step", "latency"}))
 
 
 def _differences(experiment: Experiment, request: NewExperiment) -> list[str]:
-    stored = {name: getattr(experiment, name) for name in _FIXED}
-    stored["policies"] = {entry.name: entry.source for entry in experiment.entries}
-    stored["tasks"] = {task["instruction"]: task["stages"] for task in experiment.tasks}
-    asked = request.model_dump(include={*_FIXED})
-    asked["policies"] = {entry.name: _source(entry) for entry in request.policies}
-    asked["tasks"] = {task.instruction: task.stages for task in request.tasks}
+    fixed = _FIXED if request.seed is None else (*_FIXED, "seed")
+    stored = {name: getattr(experiment, name) for name in fixed}
+    stored["policies"] = {entry.name: entry.identity for entry in experiment.entries}
+    stored["tasks"] = {
+        task["instruction"]: dict(Task.model_construct(**task)) for task in experiment.tasks
+    }
+    asked = request.model_dump(include={*fixed})
+    asked["policies"] = {entry.name: _identity(entry) for entry in request.policies}
+    asked["tasks"] = {task.instruction: dict(task) for task in request.tasks}
     began, wanted = stored["policies"], asked["policies"]
     others = ", ".join(name for name in began | wanted if began.get(name) != wanted.get(name))
     changed = [name for name in stored if stored[name] != asked[name]]
@@ -140,11 +166,13 @@ def _version(db: Transaction, who: Caller, experiment: Experiment, entry: Entry)
         platform=experiment.platform,
         status=IN_EXPERIMENT,
         owner_id=who.id,
+        playback=entry.settings() or None,
         **entry.model_dump(
             mode="json", include={"url", "authorization", "openpi_config"}, exclude_unset=True
         ),
     )
-    check_suits_platform(db, policy, entry.openpi_config)
+    if entry.url:
+        check_suits_platform(db, policy, entry.openpi_config)
     policy.version.fingerprint = entry.fingerprint
     db.add(policy)
     return policy.version
@@ -170,7 +198,8 @@ def _check_distinct(experiment: Experiment) -> None:
     seen: dict[object, str] = {}
     for entry in experiment.entries:
         policy = entry.version.policy
-        server = policy.url, policy.authorization, str(policy.openpi_config)
+        played = policy.openpi_config, policy.playback, entry.identity.get("latency")
+        server = policy.url, policy.authorization, etag_of(played)
         if (other := seen.setdefault(server, entry.name)) != entry.name:
             raise Refusal(409, f"{other!r} and {entry.name!r} are one server", field="policies")
 
@@ -180,10 +209,11 @@ def _update_servers(db: Transaction, experiment: Experiment, request: NewExperim
     given = {entry.name: entry for entry in request.policies}
     for entry in experiment.entries:
         policy, asked = entry.version.policy, given[entry.name]
-        if policy.status != IN_EXPERIMENT:
+        entry.details = _details(asked)
+        if policy.status != IN_EXPERIMENT or experiment.manual:
             continue
         moved = (policy.url, policy.authorization) != (asked.url, asked.authorization)
         if moved or server_state(db, entry).state not in ("ready", "checking"):
             policy.url, policy.authorization = asked.url, asked.authorization
             policy.revision += 1
-    experiment.active_at = now()
+    experiment.active_at, experiment.paused_for = now(), None

@@ -1,5 +1,6 @@
 """Who is calling, whether they may, and how often."""
 
+import re
 import time
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,6 +15,8 @@ from robot_arena.broker.http.errors import Refusal
 from robot_arena.core.database.tables.people import Account, Credential
 from robot_arena.core.secrets import digest
 from robot_arena.wire.api.people import Station
+
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 
 
 class Access(StrEnum):
@@ -66,6 +69,19 @@ def caller() -> Caller:
     if found := viewer():
         return found
     raise Refusal(401, "send your token as `Authorization: Bearer TOKEN`")
+
+
+def reads_every_experiment() -> bool:
+    """Whether this is a request from the machine of an arena that only it can reach.
+
+    A page from elsewhere in that machine's browser, or one through a proxy, does not count.
+    """
+    settings, headers = runtime().settings, request.headers
+    if not settings.open_on_loopback or "X-Forwarded-For" in headers or "Forwarded" in headers:
+        return False
+    here = request.host_url.removesuffix("/")
+    # Such a page sends no Origin for a picture or a video, but cannot read them either.
+    return bool(_LOOPBACK.fullmatch(request.host)) and headers.get("Origin", here) == here
 
 
 def admit(access: Access, secret: str | None, *, field: str = "Authorization") -> None:

@@ -1,7 +1,7 @@
 """What a void, a restoration or a decision on a held session would do, worked out beforehand."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -18,6 +18,7 @@ from robot_arena.broker.sessions.counting import (
     status_of,
 )
 from robot_arena.core.clock import now
+from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.integrity import Void
 from robot_arena.core.database.tables.sessions import Hold, Session
 from robot_arena.core.database.transactions import Transaction
@@ -51,7 +52,7 @@ def effect_of(db: Transaction, change: DryRun, etag: str | None = None) -> Effec
         holds = {session.id: [Hold(kind=hold.kind, decision=decision) for hold in session.holds]}
         notes = list(_decision_notes(session, standing if change.accept else []))
         decisions = [(hold.kind, hold.decision, hold.decided_at) for hold in session.holds]
-        facts: object = (session.id, decision, session.preference, decisions, notes)
+        facts: object = (session.id, decision, session.preference, decisions, tuple(notes))
     else:
         void = voids.planned_void(db, change.void) if change.void else None
         void = void or voids.standing_void(db, change.restore or 0)
@@ -62,6 +63,7 @@ def effect_of(db: Transaction, change: DryRun, etag: str | None = None) -> Effec
         notes = list(_void_notes(void, others, sessions))
         history = db.execute(select(Void.id, Void.restored_at).order_by(Void.id)).all()
         facts = (void.id, voids.scope_of(void), list(map(tuple, history)))
+    notes += _round_notes(db, {row: status_of(row, holds[row.id], standing) for row in sessions})
     counted = SessionStatus.COUNTED
     before = {row.id for row in sessions if row.status == counted}
     after = {row.id for row in sessions if status_of(row, holds[row.id], standing) == counted}
@@ -103,6 +105,23 @@ def _void_notes(void: Void, others: Sequence[Void], sessions: Sequence[Session])
             yield f"Void {other.id}, of exactly the same sessions, is in force."
         elif shared[other.id]:
             yield f"Void {other.id} keeps {shared[other.id]:,} of these sessions out in any case."
+
+
+def _round_notes(db: Transaction, after: Mapping[Session, SessionStatus]) -> Iterator[str]:
+    """Rounds move no board, so what happens to their experiments is said in words."""
+    moved = defaultdict(list)
+    for session, status in after.items():
+        if status != session.status and SessionStatus.SCORED in (status, session.status):
+            place = db.get_one(Round, session.id)
+            if not place.replayed_at:
+                moved[place.experiment_id, status == SessionStatus.SCORED].append(place.number)
+    for (experiment_id, counts), numbers in moved.items():
+        which = f"Round {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} rounds"
+        yield (
+            f"{which} of the experiment “{db.get_one(Experiment, experiment_id).name}” would "
+            f"{'count, beside all that count now' if counts else 'be left out'}. "
+            "Its answer may change."
+        )
 
 
 def _run_after(session: Session, moment: datetime) -> bool:

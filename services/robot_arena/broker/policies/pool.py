@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from sqlalchemy import Select, and_, bindparam, exists, or_, select
+from sqlalchemy import Select, and_, bindparam, exists, func, or_, select
 
 from robot_arena.core.credits.spending import credit_terms, with_credit
 from robot_arena.core.database.tables.people import Account, Relation
@@ -16,12 +16,13 @@ from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.settings import Settings
 from robot_arena.wire.api.policies import PolicyStatus
 
-# The server passed its checks, and has the weights of the current version as far as is known.
+# The server passed its checks, and is the current version as far as is known.
 READY = and_(
     PolicyHealth.healthy,
     PolicyHealth.format_ok,
     PolicyHealth.revision == Policy.revision,
     PolicyHealth.fingerprint.is_not_distinct_from(PolicyVersion.fingerprint),
+    func.coalesce(PolicyHealth.execution == PolicyVersion.execution, True),
     ~Policy.weights_unconfirmed,
     ~Policy.hidden,
 )
@@ -63,10 +64,18 @@ def entrants(
         "status": status,
         **credit_terms(settings),
     }
-    query = _entrants(conflicts=settings.conflict_rule != "off", direct=not settings.relay)
+    query = _entrants(conflicts=not is_one_lab(db, settings), direct=not settings.relay)
     rows = db.connection().execute(query, values).all()
     met = {needs for needs in {row[-1] for row in rows} if offered.issuperset(needs.split())}
     return [Entrant._make(row[:-1]) for row in rows if row[-1] in met]
+
+
+def is_one_lab(db: Transaction, settings: Settings) -> bool:
+    """Whether people may judge their own organization's policies."""
+    if settings.conflict_rule != "auto":
+        return settings.conflict_rule == "off"
+    organizations = select(func.count(Account.organization_id.distinct())).where(~Account.imported)
+    return db.execute(organizations).scalar_one() < 2
 
 
 def has_stake(db: Transaction, organization_id: int) -> bool:

@@ -12,8 +12,10 @@ from robot_arena.broker.policies.admission import (
     check_suits_platform,
 )
 from robot_arena.broker.policies.names import check_free, full_title, update_titles
+from robot_arena.broker.policies.pool import is_one_lab
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.policies import Policy, PolicyVersion
+from robot_arena.core.database.tables.relay import PolicyHealth
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce
@@ -31,7 +33,7 @@ def change_policy(
 ) -> None:
     check_operator_fields(who, baseline=change.baseline is not None)
     if change.version and change.same_weights is not False:
-        raise Refusal(422, "names new weights, so same_weights must be false", field="version")
+        raise Refusal(422, "names new weights, so say that the weights are new", field="version")
     if change.openpi_config:
         check_suits_platform(db, policy, change.openpi_config)
     values = _given(change, "same_weights", "version")
@@ -50,7 +52,7 @@ def change_policy(
         if not policy.weights_unconfirmed:
             # Otherwise a repeated request would release a second version.
             message = "the address has not changed; for new weights behind it, release a version"
-            raise Refusal(409, message, field="same_weights")
+            raise Refusal(409, message)
         release = Release(version=change.version or _next_number(policy))
         release_version(db, settings, who, policy, release)
 
@@ -71,7 +73,7 @@ def release_version(
     server = _given(release, "version", "reason")
     if server or policy.status != PolicyStatus.INACTIVE:
         ask_for_check(policy)
-        _readmit(settings, who, policy)
+        _readmit(db, settings, who, policy)
     for name, value in server.items():
         setattr(policy, name, value)
     policy.weights_unconfirmed, policy.version.replaced_at = False, now()
@@ -80,9 +82,16 @@ def release_version(
     record(db, who, "policy.release", titles[1], release.reason or "")
 
 
-def _readmit(settings: Settings, who: Caller, policy: Policy) -> None:
+def fix_execution(db: Transaction, policy_id: int) -> None:
+    """A version keeps the way of playing chunks with which its server first passed a check."""
+    policy, health = db.get_one(Policy, policy_id), db.get(PolicyHealth, policy_id)
+    if health and health.revision == policy.revision and health.healthy and health.format_ok:
+        policy.version.execution = policy.version.execution or health.execution
+
+
+def _readmit(db: Transaction, settings: Settings, who: Caller, policy: Policy) -> None:
     """Approval carries over only for the operator of an arena that is one lab's own."""
-    own_lab = who.operator and settings.conflict_rule == "off"
+    own_lab = who.operator and is_one_lab(db, settings)
     if own_lab and policy.status == PolicyStatus.PAUSED and policy.paused_by != "arena":
         return
     approved = own_lab and policy.status in (PolicyStatus.APPROVED, PolicyStatus.PAUSED)

@@ -42,6 +42,8 @@ LONGEST_WAIT = timedelta(hours=1)
 _FINISHED = (SessionStatus.COUNTED, SessionStatus.VOIDED)
 _EXEMPT = (*_FINISHED, SessionStatus.POLICY_FAILED, SessionStatus.TRIAL)
 
+_OF_THE_ARENA = (SessionKind.LIVE, SessionKind.TRIAL)
+
 _NEWEST_FIRST = (
     select(
         Session.id,
@@ -52,7 +54,7 @@ _NEWEST_FIRST = (
         Session.status,
         Session.first_policy_id,
     )
-    .where(Session.evaluator_id == bindparam("evaluator"), Session.kind != SessionKind.IMPORTED)
+    .where(Session.evaluator_id == bindparam("evaluator"), Session.kind.in_(_OF_THE_ARENA))
     .order_by(Session.id.desc())
     .limit(1)
 )
@@ -88,6 +90,7 @@ def open_session(
         relay_url,
         kind=kind,
         platform=request.platform,
+        cameras=runnable_platform(db, request.platform).cameras,
         instruction=request.instruction,
         first_policy_id=pair.first.id,
         payer_id=None if request.trial else pair.payer_id,
@@ -108,11 +111,9 @@ def create_session(
 
     `columns` are the session's: at least `kind`, `platform` and `instruction`.
     """
-    assert 2 <= len(version_ids) <= len(ALL_LABELS)
     public_id = str(uuid.uuid4())
     columns |= {
         "public_id": public_id,
-        "cameras": runnable_platform(db, columns["platform"]).cameras,
         "evaluator_id": who.id,
         "organization_id": who.organization_id,
         "state": SessionState.OPEN,

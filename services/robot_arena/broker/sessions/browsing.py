@@ -1,6 +1,6 @@
 """Finding and describing closed sessions."""
 
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, exists, false, func, or_, select, true
 from sqlalchemy.orm import selectinload
@@ -10,6 +10,7 @@ from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.people.organizations import spelling_key
 from robot_arena.broker.policies.names import find_version
 from robot_arena.broker.sessions.corrections import corrections_of, described, obstacle
+from robot_arena.broker.sessions.counting import covers, standing_voids
 from robot_arena.broker.sessions.starts import start_differences
 from robot_arena.broker.sessions.text_search import RARE, may_hold
 from robot_arena.broker.sessions.visibility import (
@@ -56,7 +57,9 @@ def summary_of(
         "kind", "platform", "state", "status", "preference", "failed_label", "created_at",
         "closed_at",
     )  # fmt: skip
-    a, b = map(session.episode, LABELS)
+    # A round may have one episode.
+    a, b = [*session.episodes, None][:2]
+    assert a
     return api.SessionSummary(
         session_id=session.public_id,
         organization=session.organization.name,
@@ -65,9 +68,9 @@ def summary_of(
         feedback=session.feedback if as_typed else without_emails(session.feedback),
         category=category,
         policy_a=a.version.title if named else None,
-        policy_b=b.version.title if named else None,
+        policy_b=b.version.title if named and b else None,
         progress_a=a.progress,
-        progress_b=b.progress,
+        progress_b=b.progress if b else None,
         **{name: getattr(session, name) for name in copied},
     )
 
@@ -97,6 +100,7 @@ def detail_of(
             if as_typed or each.state == api.CorrectionState.APPLIED
         ],
         round=_place(db, session),
+        voided_by=_voided_by(db, session),
         correctable=obstacle(settings, who, session) is None,
     )
 
@@ -104,16 +108,48 @@ def detail_of(
 def _place(db: Transaction, session: Session) -> api.RoundPlace | None:
     if session.kind != api.SessionKind.ROUND:
         return None
-    place = select(Experiment.public_id, Experiment.name, Round.number).join(Round)
-    if (row := db.execute(place.where(Round.session_id == session.id)).first()) is None:
+    place = select(Experiment.public_id, Experiment.name, Round.number, Round.conditions)
+    if (row := db.execute(place.join(Round).filter_by(session_id=session.id)).first()) is None:
         return None
-    return api.RoundPlace(experiment_id=row.public_id, experiment=row.name, number=row.number)
+    return api.RoundPlace(
+        experiment_id=row.public_id,
+        experiment=row.name,
+        number=row.number,
+        conditions=row.conditions,
+    )
+
+
+def _voided_by(db: Transaction, session: Session) -> Literal["operator", "member"] | None:
+    if session.status != api.SessionStatus.VOIDED:
+        return None
+    authors = [void.author for void in standing_voids(db) if covers(void, session)]
+    return "member" if all(each and not each.operator for each in authors) else "operator"
 
 
 def media_of(db: Transaction, session: Session) -> dict[int, Media]:
     """What ingest made of the session's videos, by upload."""
     checked = select(Media).join(Upload).join(Episode).where(Episode.session_id == session.id)
     return {item.upload_id: item for item in db.scalars(checked)}
+
+
+def earlier_picture(db: Transaction, session: Session, camera: str) -> str | None:
+    """The key of the first frame of the organization's last other round of the same scene."""
+    scene = select(Round.scene).filter_by(session_id=session.id).correlate(None)
+    return db.scalar(
+        select(Media.frame_key)
+        .select_from(Round)
+        .join(Session)
+        .join(Episode)
+        .join(Upload)
+        .join(Media)
+        .where(Round.scene == scene.scalar_subquery(), Round.session_id < session.id)
+        .where(Session.organization_id == session.organization_id)
+        .where(Session.platform == session.platform, Session.status == api.SessionStatus.SCORED)
+        .where(Episode.cut_reason.is_(None), Upload.kind == camera, ~Upload.replaced)
+        .where(Upload.taken_down_at.is_(None), Media.frame_key.is_not(None))
+        .order_by(Round.session_id.desc(), Episode.label)
+        .limit(1)
+    )
 
 
 def visible_upload(
@@ -212,11 +248,10 @@ def episode_view(episode: Episode, media: dict[int, Media], named: bool) -> api.
         cut_reason=episode.cut_reason and without_emails(episode.cut_reason),
         progress=episode.progress if overruled is None else overruled,
         success=episode.success,
-        steps=episode.steps,
         camera=episode.camera,
-        rate=episode.rate,
         videos=[_video(upload, media.get(upload.id)) for _, upload in sorted(current.items())],
         trajectory_url=f"/api/v1/media/{trajectory.id}/original" if trajectory else None,
+        **{k: without_emails(v) if isinstance(v, str) else v for k, v in episode.measures.items()},
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from robot_arena.broker.experiments.tallies import follow_rounds
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.integrity.operator_log import record
@@ -16,7 +17,6 @@ from robot_arena.core.database.tables.sessions import Correction, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import SessionCounted
 from robot_arena.core.events.outbox import announce
-from robot_arena.core.experiments import mark_rounds_changed
 from robot_arena.core.settings import Settings
 from robot_arena.wire.api import sessions as api
 from robot_arena.wire.api.sessions import CorrectionState, SessionKind, SessionState, SessionStatus
@@ -164,7 +164,8 @@ def _apply(db: Transaction, correction: Correction) -> None:
         if episode.success == (episode.progress == 1):
             episode.success = progress == 1
         episode.progress = progress
-    mark_rounds_changed(db, [session])
+    if session.kind == SessionKind.ROUND:
+        follow_rounds(db, {session: session.status})
     if session.status == SessionStatus.COUNTED:
         # It goes on counting, and the boards and reports must read it again.
         announce(db, SessionCounted(session.id))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select, update
 
+from robot_arena.broker.experiments.tallies import follow_rounds
 from robot_arena.core.credits.spending import count_paid_sessions
 from robot_arena.core.database.tables.integrity import Void
 from robot_arena.core.database.tables.policies import PolicyVersion
@@ -12,7 +13,6 @@ from robot_arena.core.database.tables.sessions import Episode, Hold, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import RoundChanged, SessionCounted, SessionUncounted
 from robot_arena.core.events.outbox import announce
-from robot_arena.core.experiments import mark_rounds_changed
 from robot_arena.wire.api.integrity import HoldKind
 from robot_arena.wire.api.sessions import LABELS, SessionKind, SessionState, SessionStatus
 
@@ -28,18 +28,18 @@ def recount(db: Transaction, sessions: Sequence[Session]) -> int:
     """Bring these sessions' statuses up to date, and return how many began or ceased to count."""
     voids, holds = standing_voids(db), holds_of(db, sessions)
     changes: dict[int, int] = {}
-    moved = []
+    moved_rounds = {}
     for session in sessions:
         before = session.status
         was_counted = session.status == SessionStatus.COUNTED
         session.status = status_of(session, holds[session.id], voids)
         if change := (session.status == SessionStatus.COUNTED) - was_counted:
             changes[session.id] = change
-        if session.status != before:
-            moved.append(session)
+        if session.status != before and session.kind == SessionKind.ROUND:
+            moved_rounds[session] = before
             if SessionStatus.SCORED in (before, session.status):
                 announce(db, RoundChanged(session.id))
-    mark_rounds_changed(db, moved)
+    follow_rounds(db, moved_rounds)
     _update_comparisons(db, changes)
     count_paid_sessions(db, {row: changes[row.id] for row in sessions if row.id in changes})
     kinds = {1: SessionCounted, -1: SessionUncounted}

@@ -68,8 +68,10 @@ def record_episode(db: Transaction, session: Session, label: str, result: Episod
         episode.progress = result.progress
     elif result.progress != episode.progress:
         episode.overruled_progress = result.progress
-    episode.success, episode.steps, episode.camera = result.success, result.steps, result.camera
-    episode.rate = result.rate
+    episode.success, episode.camera = result.success, result.camera
+    episode.measures = result.measured()
+    if label == session.failed_label and episode.progress == 0:
+        _score_zero(episode)
     episode.reported_at = session.active_at = now()
     db.flush()
     return episode
@@ -86,7 +88,7 @@ def run_again(db: Transaction, session: Session, label: str, rerun: Rerun) -> No
     comes_back = session.kind == SessionKind.ROUND and session.verdict is None
     if session.state != SessionState.OPEN and not comes_back:
         raise Refusal(409, f"the session is {session.state}", field="session_id")
-    if cut.attempt >= MAX_ATTEMPTS:
+    if cut.attempt >= MAX_ATTEMPTS and session.kind != SessionKind.ROUND:
         raise Refusal(409, f"an episode can be run {MAX_ATTEMPTS} times", field="attempt")
     if label in failed_labels(db, session):
         raise Refusal(409, f"policy {label} failed, and that is its result", field="label")
@@ -192,12 +194,15 @@ def receipt_for(db: Transaction, session: Session) -> Receipt:
         notice = f"Kept for the operator to review. {notice}"
     elif session.failed_label:
         notice = f"Policy {session.failed_label} failed. This is not held against you."
+    rollouts = _rollouts(db, session)
+    broken = {(each.label, each.attempt) for each in rollouts if each.failed_at}
     return Receipt(
         session_id=session.public_id,
         state=SessionState(session.state),
         status=SessionStatus(session.status),
         episodes=[episode.label for episode in session.episodes if episode.reported_at],
-        failed=sorted(failed_labels(db, session)),
+        failed=sorted({rollout.label for rollout in _forfeits(rollouts)}),
+        attempt_spent=[e.label for e in session.episodes if (e.label, e.attempt) in broken],
         notice=notice or None,
     )
 
@@ -215,7 +220,7 @@ def _forfeits(rollouts: Sequence[Rollout]) -> list[Rollout]:
 def _score_zero(episode: Episode) -> None:
     if episode.progress:
         episode.overruled_progress = episode.progress
-    episode.progress = 0.0
+    episode.progress, episode.measures = 0.0, episode.measures | {"ended": "crashed"}
 
 
 def _check_round_verdict(verdict: Verdict) -> None:
@@ -231,6 +236,9 @@ def _check_complete(session: Session, verdict: Verdict) -> None:
         raise Refusal(422, "a valid session needs one", field="preference", code="invalid")
     if missing := missing_episodes(session):
         raise Refusal(409, f"send {' and '.join(missing)} before the verdict", field="episodes")
+    unscored = [episode.label for episode in session.episodes if episode.progress is None]
+    if unscored and session.kind == SessionKind.ROUND:
+        raise Refusal(409, f"score {' and '.join(unscored)} before the verdict", field="episodes")
 
 
 def _end_if_failed(

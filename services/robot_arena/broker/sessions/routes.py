@@ -5,11 +5,12 @@ from typing import Any
 from flask import Response, request
 from werkzeug.exceptions import RequestedRangeNotSatisfiable
 
-from robot_arena.broker.http.access import Access, viewer
+from robot_arena.broker.http.access import Access, caller, viewer
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.routing import api_blueprint, paged, route
 from robot_arena.broker.sessions import browsing
+from robot_arena.broker.sessions.lifecycle import own_session
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.core.secrets import digest
@@ -73,6 +74,22 @@ def get_original(upload_id: int) -> Response:
     reply = _send(upload.key, "application/octet-stream")
     reply.headers.set("Content-Disposition", "attachment", filename=upload.key.rpartition("/")[2])
     return reply
+
+
+@route(
+    blueprint,
+    "GET",
+    "/sessions/<session_id>/earlier-picture/<camera>",
+    Access.EVALUATOR,
+    responses=_binary("image/jpeg"),
+)
+def get_earlier_picture(session_id: str, camera: str) -> Response:
+    """How your round's scene looked when it was last set up."""
+    with runtime().database.read() as db:
+        session = own_session(db, caller(), session_id, locked=False)
+        if key := browsing.earlier_picture(db, session, camera):
+            return _send(key, "image/jpeg")
+    raise Refusal(404, "this scene has no earlier picture")
 
 
 def _visible(upload_id: int) -> tuple[Upload, Media | None]:

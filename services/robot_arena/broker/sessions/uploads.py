@@ -21,7 +21,7 @@ from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import EpisodeUploaded
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
-from robot_arena.wire.api.sessions import EpisodeResult, UploadTarget
+from robot_arena.wire.api.sessions import EpisodeResult, SessionKind, UploadTarget
 from robot_arena.wire.platforms import TRAJECTORY
 
 MAX_UPLOADS_PER_LABEL = 100
@@ -151,5 +151,8 @@ def _episode_for_file(db: Transaction, session: Session, label: str) -> Episode:
 def _check_takes_files(db: Transaction, session: Session) -> None:
     check_takes_episodes(session)
     sent = select(func.count(Upload.id)).join(Episode).where(Episode.session_id == session.id)
-    if db.execute(sent).scalar_one() >= (most := MAX_UPLOADS_PER_LABEL * len(session.episodes)):
+    # A round cannot be given up, so its files must not run out however often it is cut.
+    is_round = session.kind == SessionKind.ROUND
+    slots = sum(episode.attempt if is_round else 1 for episode in session.episodes)
+    if db.execute(sent).scalar_one() >= (most := MAX_UPLOADS_PER_LABEL * slots):
         raise Refusal(409, f"this session takes {most} files", field="session_id")

@@ -2,10 +2,20 @@
 
 import re
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, and_, case, exists, false, func, or_
+from sqlalchemy import (
+    ColumnElement,
+    SQLColumnExpression,
+    and_,
+    case,
+    exists,
+    false,
+    func,
+    or_,
+    true,
+)
 from sqlalchemy.orm import aliased
 
-from robot_arena.broker.http.access import Caller
+from robot_arena.broker.http.access import Caller, reads_every_experiment
 from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.relay import Rollout
 from robot_arena.core.database.tables.sessions import Episode, Session
@@ -47,17 +57,23 @@ PAIR_RELEASED = or_(
 )
 
 
+def experiments_shown_to(who: Caller | None) -> ColumnElement[bool]:
+    if (who and who.operator and not who.by_code) or reads_every_experiment():
+        return true()
+    own = Experiment.organization_id == who.organization_id if who else false()
+    return Experiment.published | own
+
+
 def visible_to(who: Caller | None) -> ColumnElement[bool]:
     closed = Session.state != SessionState.OPEN
     if who and who.operator:
         return closed
     own = Session.evaluator_id == who.id if who else false()
     public = Session.status.in_(PUBLIC_STATUSES) & ~_IS_ROUND
-    member = Experiment.organization_id == who.organization_id if who else false()
     shown = exists().where(
         Round.session_id == Session.id,
         Round.experiment_id == Experiment.id,
-        Experiment.published | member,
+        experiments_shown_to(who),
     )
     return closed & or_(
         own, public, _IS_ROUND & Session.status.in_(FINISHED) & shown.correlate(Session)

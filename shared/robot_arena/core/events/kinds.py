@@ -60,6 +60,8 @@ class ExperimentChanged(Event):
     name = "experiment.changed"
     consumers = ("ranking",)
     experiment_id: int
+    # The experiment's. A result that is this recent needs no new analysis.
+    revision: int | None = None
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ def announce(db: Transaction, *events: Event, delay: timedelta = timedelta(0)) -
     ]
     if rows:
         db.execute(insert(OutboxRow), rows)
+    if rows and not delay:
         db.info.setdefault(TO_RING, set()).update(row["consumer"] for row in rows)
 
 

@@ -12,6 +12,7 @@ from robot_arena.core.settings.relay import RelaySettings
 from robot_arena.core.settings.reports import ReportSettings
 from robot_arena.core.settings.stores import StoreSettings
 from robot_arena.core.settings.web import WebSettings
+from robot_arena.wire.problems import plain
 
 __all__ = ["Settings", "SettingsError", "load_settings"]
 
@@ -44,7 +45,7 @@ def load_settings() -> Settings:
     except ValidationError as error:
         problems = (
             "".join(f"ARENA_{str(name).upper()}: " for name in problem["loc"][:1])
-            + problem["msg"].removeprefix("Value error, ")
+            + plain(problem["msg"])
             for problem in error.errors()
         )
         raise SettingsError("; ".join(problems)) from None

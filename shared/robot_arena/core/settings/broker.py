@@ -22,6 +22,11 @@ class BrokerSettings(BaseModel):
         description="`arena migrate` makes this the token of the built-in operator account.",
     )
     private: bool = Field(default=False, description="Require a sign-in to read anything.")
+    open_on_loopback: bool = Field(
+        default=False,
+        description="A request from this machine reads every experiment with no sign-in. "
+        "`arena up` turns it on if it listens only on loopback, with no proxy.",
+    )
     pairing: Literal["coverage", "uniform"] = Field(
         default="coverage", description="How pairs are drawn."
     )
@@ -31,10 +36,11 @@ class BrokerSettings(BaseModel):
     correction_seconds: float = Field(
         default=1800, ge=0, description="How long an evaluator can correct a closed session."
     )
-    conflict_rule: Literal["off", "own", "strict"] = Field(
+    conflict_rule: Literal["off", "auto", "own", "strict"] = Field(
         default="own",
         description="`own`: nobody is assigned their organization's policies. `strict`: also, only "
-        "organizations with no policy in the pool count. `arena up` defaults to `off`.",
+        "organizations with no policy in the pool count. `auto`: `own` once two "
+        "organizations have accounts. `arena up` defaults to `auto`, or on loopback to `off`.",
     )
     unfinished_allowance: int = Field(
         default=20,

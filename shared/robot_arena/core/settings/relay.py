@@ -22,6 +22,9 @@ class RelaySettings(BaseModel):
         description="Non-public networks that may hold policy servers: CIDRs, comma-separated. "
         "`arena up` on 127.0.0.1 defaults to the loopback and private ones.",
     )
+    operator_networks: str = Field(
+        default="", description="More such networks, for the servers of an operator's experiments."
+    )
     policy_check_seconds: float = Field(
         default=30, gt=0, description="How often an idle policy server's health is checked."
     )
@@ -41,7 +44,7 @@ class RelaySettings(BaseModel):
         default=900, ge=0, description="After SIGTERM, how long open sessions may take to finish."
     )
 
-    @field_validator("policy_networks")
+    @field_validator("policy_networks", "operator_networks")
     @classmethod
     def _are_networks(cls, text: str) -> str:
         try:

@@ -36,8 +36,8 @@ from robot_arena.wire.platforms import DEFAULT_PLATFORM, PlatformName
 MAX_BUDGET = 100_000
 MAX_SCENES = 10_000
 TASKS_A_PAGE = 50
-# The platform of an experiment whose robot the arena does not drive.
-MANUAL_PLATFORM = "MANUAL"
+# The platform of an experiment whose robot the arena does not drive, and its one video.
+MANUAL_PLATFORM, MANUAL_CAMERA = "MANUAL", "video"
 # The failures among the behaviours that reports look for.
 DEFAULT_FAILURES = (
     "missed the grasp", "dropped it", "failed to place", "wrong object", "collided", "froze",
@@ -78,7 +78,9 @@ class Task(Request, coerce_numbers_to_str=True):
     cover: bool = Field(default=True, description="Run every scene before any is repeated.")
 
     @model_validator(mode="after")
-    def _scenes_fit(self) -> Self:
+    def _consistent(self) -> Self:
+        if len({stage.casefold() for stage in self.stages}) < len(self.stages):
+            raise ValueError("stages: name each once")
         if len({frozenset(scene.items()) for scene in self.scenes}) < len(self.scenes):
             raise ValueError("list each scene once")
         for scene in self.scenes:
@@ -123,7 +125,7 @@ class _Question(Request):
     baseline: Name | None = None
     margin: float = Field(default=0.0, ge=0, lt=1, description="A gap that does not matter.")
     threshold: float | None = Field(default=None, gt=0, lt=1, description="For `at_least`.")
-    confidence: float = Field(default=0.95, ge=0.5, lt=1)
+    confidence: float = Field(default=0.95, ge=0.5, le=0.99999)
     organization: Name | None = Field(default=None, description="Operators only. Default: yours.")
     published: bool = False
 
@@ -243,6 +245,7 @@ class RoundRequest(Request):
     station: Station | None = Field(default=None, description="DROID. Default: the account's.")
     cameras: list[Name] | None = Field(default=None, max_length=32, description="Default: all.")
     history: bool = Field(default=False, description="The station can send past observations.")
+    overlap: bool = Field(default=False, description="It can move while a chunk is computed.")
     station_id: Name | None = Field(
         default=None, description="Any fixed text. It keeps two stations from playing one round."
     )
@@ -461,7 +464,7 @@ class Round(BaseModel):
 
 
 class RoundQuery(PageQuery):
-    order: Literal["number", "difference"] = Field(
+    order: Literal["number", "newest", "difference"] = Field(
         default="number", description="`difference`: where the two leaders differed most first."
     )
     task: Instruction | None = None

@@ -95,6 +95,7 @@ class NewSession(Request):
         default=None, description="The platform's cameras that the station has. Default: all."
     )
     history: bool = Field(default=False, description="The client can send earlier observations.")
+    overlap: bool = Field(default=False, description="It can move while a chunk is computed.")
     trial: bool = Field(default=False, description="Supervise a new policy. It is never ranked.")
 
 

@@ -22,6 +22,7 @@ class Void(Base):
     since: Mapped[datetime | None]
     until: Mapped[datetime | None]
     reason: Mapped[str]
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("accounts.id"))
     # How many sessions stopped counting when it was made.
     sessions: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[Created]
@@ -29,7 +30,8 @@ class Void(Base):
     restore_reason: Mapped[str | None]
 
     session: Mapped[Session | None] = relationship()
-    evaluator: Mapped[Account | None] = relationship()
+    evaluator: Mapped[Account | None] = relationship(foreign_keys=[evaluator_id])
+    author: Mapped[Account | None] = relationship(foreign_keys=[author_id])
     organization: Mapped[Organization | None] = relationship()
 
 

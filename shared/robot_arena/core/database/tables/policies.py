@@ -30,6 +30,8 @@ class Policy(Base):
     authorization: Mapped[str | None]
     # An OpenpiConfig for a plain openpi server, which does not state its own.
     openpi_config: Mapped[dict[str, Any] | None]
+    # A Playback, which the relay lays over the server's handshake.
+    playback: Mapped[dict[str, Any] | None]
     # Raised to ask for a new format check.
     revision: Mapped[int] = mapped_column(default=1)
     paused_by: Mapped[str | None]  # owner, operator or arena
@@ -55,7 +57,7 @@ class Policy(Base):
 
 
 class PolicyVersion(Base):
-    """One set of weights behind a policy. Results belong to a version."""
+    """One set of weights, and one way of running them. Results belong to a version."""
 
     __tablename__ = "policy_versions"
     __table_args__ = (
@@ -72,6 +74,8 @@ class PolicyVersion(Base):
     title: Mapped[str] = mapped_column(unique=True)
     # The first fingerprint of its weights that its server stated.
     fingerprint: Mapped[str | None]
+    # Likewise, the first `PolicyHealth.execution`.
+    execution: Mapped[str | None]
     # Kept in step with counted sessions, so that a draw does not count them.
     comparisons: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[Created]

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, validates
 
 from robot_arena.core.database.tables.base import Base, Created
 
@@ -22,6 +22,8 @@ class PolicyHealth(Base):
     config: Mapped[dict[str, Any] | None]
     # Its `PolicyConfig.needs`, between spaces: a draw reads this for every policy.
     needs: Mapped[str] = mapped_column(default="")
+    # How that handshake has its chunks played, such as `overlap, blend 3`.
+    execution: Mapped[str | None]
     # The fingerprint of its weights that the server last stated, if it states one.
     fingerprint: Mapped[str | None]
     # The format check's steps, each {"name", "ok", "message"}. For the owner only, like `error`.
@@ -30,6 +32,13 @@ class PolicyHealth(Base):
     # A routine check that finds nothing new leaves this alone. A server in use is not checked, so
     # a time that moved for every other policy would tell an evaluator which one is running.
     checked_at: Mapped[Created]
+
+    @validates("config")
+    def _note_execution(self, _: str, config: dict[str, Any] | None) -> dict[str, Any] | None:
+        if config:
+            blend = f", blend {config['blend']}" if config.get("blend") else ""
+            self.execution = config.get("execution", "wait") + blend
+        return config
 
 
 class CheckSchedule(Base):

@@ -19,7 +19,13 @@ class Session(Base):
 
     __tablename__ = "sessions"
     __table_args__ = (
-        partial_index("ix_sessions_open", "evaluator_id", where="state = 'open'", unique=True),
+        partial_index("ix_sessions_open", "evaluator_id", where="state = 'open'"),
+        partial_index(
+            "ix_sessions_one_open",
+            "evaluator_id",
+            where="state = 'open' AND kind != 'round'",
+            unique=True,
+        ),
         Index(None, "evaluator_id", "id"),
         Index(None, "status", "closed_at"),
         Index(None, "organization_id", "closed_at"),
@@ -88,10 +94,9 @@ class Episode(Base):
     # What the evaluator reported, where a policy's failure decided `progress` instead.
     overruled_progress: Mapped[float | None]
     success: Mapped[bool | None]
-    steps: Mapped[int | None]
     camera: Mapped[str | None]  # the third-person view that the policy saw
-    # The actions a second that the robot achieved.
-    rate: Mapped[float | None]
+    # Those of its Measures that have a value.
+    measures: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
     # None until its result arrives.
     reported_at: Mapped[datetime | None]
     # Why it was run again. None for the attempt that stands.
