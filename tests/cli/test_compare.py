@@ -30,7 +30,7 @@ READ = ("--column", "policy=net", "--success", "S")
 
 def test_the_sentence_comes_first_and_warnings_go_apart(sheet):
     run = arena("compare", sheet, *READ)
-    assert run.stdout.startswith("oak is the best policy, with a success rate of 100% against 25%")
+    assert run.stdout.startswith("Take oak: it is the best policy. oak scores 100% against 25%")
     assert all(f"By {each}" in run.stdout for each in ("policy", "pair", "task"))
     assert run.stderr == "warning: These codes were read as failures: 'D'.\n"
 
@@ -39,7 +39,7 @@ def test_a_name_is_printed_whole_in_any_locale(tmp_path):
     (file := tmp_path / "wide.csv").write_text("chêne,elm\n" + "1,0\n" * 12, encoding="utf-8")
     command = [*ARENA, "compare", file]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert printed.startswith("chêne is the best policy".encode())
+    assert printed.startswith("Take chêne: it is the best policy".encode())
 
 
 def test_json_is_what_python_gives(tmp_path):

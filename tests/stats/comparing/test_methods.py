@@ -200,7 +200,7 @@ def test_a_margin_names_one_of_two_equal_policies(budget):
     equal = table([[1, 1]] * 60)
     assert compare(equal, budget=budget).best is None
     result = compare(equal, margin=0.1, budget=budget)
-    assert result.summary.startswith("0 is within 10 points of the best")
+    assert result.summary.startswith("Take 0: it is good enough, at most 10 points below")
     assert not result.pairs[0].decided
 
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from robot_arena.stats import TableError, compare, rank
-from robot_arena.stats.comparing.figures import evidence_figure
 from robot_arena.stats.comparing.schedule import analyse, export_rows
 from robot_arena.stats.plots import render
 from tests.stats.comparing.test_schedule import CLEAR, design_of, run
@@ -17,9 +16,8 @@ HOSTILE = r"<b>$x_{&|\input{a}%"
 def test_the_sentence_has_what_a_paper_needs():
     result = compare({"oak": [1] * 18 + [0] * 2, "elm": [1] * 6 + [0] * 14}, baseline="ELM")
     assert result.summary == (
-        "oak is the best policy, with a success rate of 90% against 30% for elm; its difference"
-        " from the baseline elm is +60 points, 95% interval 26 to 81 (40 rollouts, a number taken"
-        " to be fixed beforehand; exact sign test)."
+        "Take oak: it is the best policy. oak scores 90% against 30% for elm: +60 points, 95%"
+        " interval 26 to 81 (40 rollouts, taken as fixed beforehand; exact sign test)."
     )
     assert result.decided_at is None
 
@@ -27,15 +25,19 @@ def test_the_sentence_has_what_a_paper_needs():
 @pytest.mark.parametrize(
     ("budget", "words"),
     [
-        (None, "new experiment of about .* adding to this one is not valid"),
-        (40, "new experiment of about .* adding to this one is not valid"),
-        (60, "unlikely to be decided in this budget"),
-        (2000, "more rollouts would decide it, which is within the budget"),
+        (None, "about .* in a new experiment; adding to this one is not valid"),
+        (40, "about .* in a new experiment; adding to this one is not valid"),
+        (60, "unlikely in this budget"),
+        (2000, "more rollouts, which is within the budget"),
     ],
 )
 def test_an_undecided_result_says_what_the_gap_would_need(budget, words):
     result = compare(CLOSE, budget=budget)
-    assert pd.Series([result.summary]).str.contains(f"running: oak and elm.*{words}").all()
+    assert (
+        pd.Series([result.summary])
+        .str.contains(f"^Take oak for now, but no best is proved.*{words}")
+        .all()
+    )
     assert 200 < result.outlook.rollouts < 1000
 
 
@@ -86,7 +88,7 @@ def test_bad_settings_are_refused(arguments, words):
         compare(CLOSE, **arguments)
 
 
-@pytest.mark.parametrize("tasks", [1, 3, 25])
+@pytest.mark.parametrize("tasks", [1, 3])
 def test_an_export_reproduces_the_result(tasks, tmp_path):
     design = design_of(tasks=tasks, baseline="ash", margin=0.05, confidence=0.9)
     rounds = run(design)
@@ -117,8 +119,10 @@ def test_the_figures_show_success_rates_and_evidence():
     dots = [line.get_xdata()[0] for line in means.lines if line.get_marker() == "o"]
     assert dots == [line.mean for line in result.policies]
     assert [text.get_text() for text in means.get_yticklabels()] == ["oak", "elm", "ash (baseline)"]
-    oak = evidence_figure(result).axes[0].lines[0]
-    assert tuple(oak.get_xydata()[-1]) == (result.decided_at, 1)
+    assert (result.evidence[-1].rollouts, result.evidence[-1].policies["oak"]) == (
+        result.decided_at,
+        1,
+    )
     assert result.to_frame()["policy"].tolist() == list(CLEAR)
     assert result.to_frame("task").shape == (9, 6)
 

@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 
 from robot_arena.sheets import TableError
-from robot_arena.stats.comparing.result import CompareResult
+from robot_arena.stats import CompareResult
+from robot_arena.stats.comparing.design import cycle_length
 from robot_arena.stats.comparing.schedule import (
     Design,
     State,
     analyse,
-    cycle_tasks,
     decide,
     next_round,
     rollouts_used,
+    scene_of,
     state_of,
 )
 
@@ -23,6 +24,10 @@ CLEAR = {"oak": 0.95, "elm": 0.5, "ash": 0.05}
 def design_of(rates=CLEAR, tasks=3, budget=300, **more):
     names = tuple(f"task {n}" for n in range(tasks))
     return Design(policies=tuple(rates), tasks=names, budget=budget, seed=1, **more)
+
+
+def cycle_tasks(design, cycle):
+    return tuple(scene_of(design, cycle, n + 1)[0] for n in range(cycle_length(design)))
 
 
 def assign(design, rounds):

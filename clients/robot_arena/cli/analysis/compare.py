@@ -1,8 +1,9 @@
-"""`arena compare`: the best policy, from a sheet of rollouts."""
+"""`arena compare`: which policy to take, from a sheet of rollouts."""
 
 import shutil
 import sys
 import textwrap
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from robot_arena.cli.analysis.table_options import reads_tables
+from robot_arena.cli.analysis.table_options import reads_rollouts
 from robot_arena.cli.output import CommandError, Format, new_app, note, printable, show
 
 if TYPE_CHECKING:
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from robot_arena.stats import CompareResult
 
 app = new_app()
+
+NOT_YES = 3
+"""The exit status with --require, unless the answer is yes."""
+_GOALS = "best (the default), beats_baseline, no_worse, at_least, fastest or estimate."
 
 
 class ResultFormat(StrEnum):
@@ -30,20 +35,10 @@ class ResultFormat(StrEnum):
     LATEX = "latex"
 
 
-class By(StrEnum):
-    POLICY = "policy"
-    PAIR = "pair"
-    TASK = "task"
-
-
 def _option(metavar: str | None, description: str, *flags: str, panel: str | None = None) -> Any:
     return typer.Option(
         *flags, metavar=metavar, help=description, rich_help_panel=panel, case_sensitive=False
     )
-
-
-def _reading(metavar: str, description: str, *flags: str) -> Any:
-    return _option(metavar, description, *flags, panel="Reading the table")
 
 
 def _planning(metavar: str | None, description: str, *flags: str) -> Any:
@@ -51,16 +46,18 @@ def _planning(metavar: str | None, description: str, *flags: str) -> Any:
 
 
 @app.command()
-@reads_tables("column", "progress_scale", "preference_codes", "sheet", "encoding")
+@reads_rollouts
 def compare(
     options: "ReadOptions",
     files: Annotated[
         list[str] | None,
         typer.Argument(metavar="FILE...", help="Sheets or logs. NAME=FILE names a file's policy."),
     ] = None,
+    goal: Annotated[str | None, _option("G", _GOALS)] = None,
     baseline: Annotated[str | None, _option("P", "The policy to measure differences from.")] = None,
-    margin: Annotated[float, _option("M", "This close to the best is good enough: 0.1.")] = 0.0,
-    confidence: Annotated[float, _option("C", "The chance that the answer holds.")] = 0.95,
+    margin: Annotated[float | None, _option("M", "A difference too small to matter: 0.1.")] = None,
+    threshold: Annotated[float | None, _option("T", "For at_least: the score, as 0.9.")] = None,
+    confidence: Annotated[float | None, _option("C", "That the answer holds; else 0.95.")] = None,
     budget: Annotated[
         int | None, _option("N", "The most rollouts in all. With it, you may look as you go.")
     ] = None,
@@ -68,32 +65,39 @@ def compare(
     output: Annotated[
         ResultFormat, _option("F", "table, json, csv, markdown or latex.", "--format")
     ] = ResultFormat.TABLE,
-    by: Annotated[By, _option("T", "The table that csv prints: policy, pair or task.")] = By.POLICY,
-    success: Annotated[str | None, _reading("CODES", "Your codes for success: S,P=0.5.")] = None,
-    empty: Annotated[str | None, _reading("skip|fail", "What an empty score means.")] = None,
-    policy: Annotated[list[str] | None, _reading("NAME", "Only this one; repeatable.")] = None,
+    by: Annotated[
+        list[str] | None,
+        _option("COLUMN", "Also give results by this column. With csv: the table to print."),
+    ] = None,
+    require: Annotated[
+        bool, _option(None, "Exit with status 3 unless the answer is yes.", "--require")
+    ] = False,
     plan: Annotated[
         bool, _planning(None, "Say what gap --budget finds, or what budget --gap needs.", "--plan")
     ] = False,
     policies: Annotated[int | None, _planning("K", "How many policies; else 2.")] = None,
-    gap: Annotated[float | None, _planning("G", "The best policy's lead, such as 0.2.")] = None,
+    gap: Annotated[float | None, _planning("G", "The lead to find, such as 0.2.")] = None,
     success_rate: Annotated[float | None, _planning("R", "What you expect; else 0.5.")] = None,
 ) -> None:
-    """Find the best policy in a sheet of rollouts. Needs no arena."""
+    """Say which policy to take, from a sheet of rollouts. Needs no arena."""
     from robot_arena import stats
+    from robot_arena.stats.comparing.answer import TABLES
 
+    goal = goal and goal.lower().replace("-", "_")
     if plan:
-        if files or plot:
+        if files or plot or require:
             raise CommandError(
                 "--plan takes no file and draws nothing. Give --policies and --budget."
             )
         planned = stats.plan(
-            2 if policies is None else policies,
+            policies,
             budget=budget,
             gap=gap,
             success_rate=0.5 if success_rate is None else success_rate,
-            margin=margin,
-            confidence=confidence,
+            margin=margin or 0.0,
+            confidence=0.95 if confidence is None else confidence,
+            goal=goal or "best",
+            threshold=threshold,
         )
         if output.value in ("json", "csv"):
             show([planned.to_dict()], Format(output.value), document=planned.to_dict())
@@ -108,31 +112,43 @@ def compare(
         from robot_arena.stats.plots import check_picture_path
 
         check_picture_path(plot)
+    tables = [name.lower() for name in by or () if name.lower() in TABLES]
+    columns = [name for name in by or () if name.lower() not in TABLES]
     result = stats.compare(
         files,
         baseline,
         margin,
         confidence,
         budget,
-        options=options,
-        success=success,
-        empty=empty,
-        policies=policy or (),
+        goal=goal,
+        threshold=threshold,
+        options=replace(options, by=columns),
     )
     if plot:
         result.plot(plot)
-    show_result(result, output, by)
+    show_result(result, output, tables[-1] if tables else "condition" if columns else "policy")
+    if require:
+        require_yes(result.answer)
 
 
-def show_result(result: "CompareResult", output: Format | ResultFormat, by: By = By.POLICY) -> None:
-    """Print the sentence and the tables, and any warnings on standard error."""
+def require_yes(answer: str | None) -> None:
+    if answer != "yes":
+        raise typer.Exit(NOT_YES)
+
+
+def show_result(result: "CompareResult", output: Format | ResultFormat, by: str = "policy") -> None:
+    """Print the answer and the tables, and any warnings on standard error."""
+    from robot_arena.stats.comparing.tables import reading_of
+
     match output.value:
         case "json":
             show([], Format.JSON, document=result.to_dict())
             return
         case "csv":
-            rows = {By.POLICY: result.policies, By.PAIR: result.pairs, By.TASK: result.tasks}[by]
-            show(list(map(vars, rows)), Format.CSV, columns=list(result.to_frame(by).columns))
+            columns, rows = result.to_rows(by)
+            show(rows, Format.CSV, columns=columns)
+            if result.read_as:
+                note(reading_of(result))
         case "markdown":
             print(printable(result.to_markdown()), end="")
         case "latex":
@@ -140,13 +156,16 @@ def show_result(result: "CompareResult", output: Format | ResultFormat, by: By =
         case _:
             _say(result.summary)
             _show_tables(result)
+            if result.read_as:
+                _say(f"\n{reading_of(result)}")
     for warning in result.warnings:
         note(f"warning: {warning}")
 
 
 def _say(text: str) -> None:
     if sys.stdout.isatty():
-        text = textwrap.fill(text, min(shutil.get_terminal_size().columns, 100))
+        width = min(shutil.get_terminal_size().columns, 100)
+        text = "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
     print(printable(text))
 
 
@@ -160,4 +179,4 @@ def _show_tables(result: "CompareResult") -> None:
             table.add_column(Text(printable(header)), overflow="fold")
         for row in each.rows:
             table.add_row(*(Text(printable(cell)) for cell in row))
-        console.print(Text(f"\n{each.caption}"), table)
+        console.print(Text(f"\n{printable(each.caption)}"), table)

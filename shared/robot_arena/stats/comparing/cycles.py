@@ -9,8 +9,8 @@ from robot_arena.sheets.headers import quoted
 from robot_arena.sheets.limits import over_limit
 from robot_arena.sheets.rollouts.table import Floats, Rollouts, group_numbers, occurrences
 from robot_arena.sheets.tables import Indices, TableError
+from robot_arena.stats.comparing.design import MAX_CYCLE
 
-MAX_CYCLE = 10
 MAX_ROUNDS_TIMES_PAIRS = 30_000_000
 NEVER = np.iinfo(np.intp).max
 
@@ -25,14 +25,24 @@ class Rounds:
     """The rollouts that had been run when each round ended."""
     row: Indices
     """One of each round's rows in the table."""
+    of_row: Indices
+    """The round of each row in the table."""
+    number: Indices
+    """Rises with the rounds, and is the same in each way of counting one table."""
+
+    def used_by(self, number: int) -> int:
+        """The rollouts that had been run when the round with this number ended."""
+        return int(self.used[max(np.searchsorted(self.number, number, side="right") - 1, 0)])
 
 
 @dataclass(frozen=True, eq=False)
 class Cycles:
-    """The rounds that the test may use, for the pairs of `np.triu_indices`."""
+    """The rounds that the test may use, for each pair of policies."""
 
     differences: Floats
     """[step, pair], with NaN where the pair has no round."""
+    round: Indices
+    """[step, pair]: the round that each difference is from."""
     ends: Indices
     """Cycle c ends before step `ends[c]`."""
     last_round: Indices
@@ -44,10 +54,11 @@ def rounds_of(table: Rollouts) -> Rounds:
     """Without scenes, round n of a task is each policy's nth rollout of it."""
     k = len(table.policies)
     if table.scene is None:
-        number = group_numbers(table.task, occurrences(table.task, table.policy))
+        scene = group_numbers(table.task, occurrences(table.task, table.policy))
     else:
-        number = np.unique(table.scene, return_inverse=True)[1]
-    count = int(number.max()) + 1
+        scene = table.scene
+    scenes, number = np.unique(scene, return_inverse=True)
+    count = len(scenes)
     if count * k * (k - 1) > MAX_ROUNDS_TIMES_PAIRS:
         most = MAX_ROUNDS_TIMES_PAIRS // (k * (k - 1))
         raise over_limit("With a budget, the table", f"{most:,} rounds for {k} policies")
@@ -62,12 +73,11 @@ def rounds_of(table: Rollouts) -> Rounds:
     row = np.zeros(count, np.intp)
     np.maximum.at(row, number, np.arange(len(table)))
     used = np.bincount(number).cumsum()
-    return Rounds(scores, table.task[row], used, row)
+    return Rounds(scores, table.task[row], used, row, number, scenes)
 
 
-def cycles_of(table: Rollouts, rounds: Rounds) -> Cycles:
-    first, second = np.triu_indices(len(table.policies), 1)
-    differences = rounds.scores[:, first] - rounds.scores[:, second]
+def cycles_of(table: Rollouts, rounds: Rounds, differences: Floats) -> Cycles:
+    """Arrange `differences`, which is [round, pair] with NaN where a pair did not play."""
     if table.cycle is not None and table.cycle_rounds is not None:
         return _recorded(differences, table.cycle[rounds.row], table.cycle_rounds[rounds.row])
     if table.cycle is not None and len(table.tasks) > MAX_CYCLE:
@@ -93,7 +103,9 @@ def cycles_of(table: Rollouts, rounds: Rounds) -> Cycles:
 
 def _same_for_all(differences: Floats, ends: Indices, *warnings: str) -> Cycles:
     last_round = np.broadcast_to(ends[:, None] - 1, (len(ends), differences.shape[1]))
-    return Cycles(differences[: ends.max(initial=0)], ends, last_round, warnings)
+    counted = differences[: ends.max(initial=0)]
+    source = np.broadcast_to(np.arange(len(counted))[:, None], counted.shape)
+    return Cycles(counted, source, ends, last_round, warnings)
 
 
 def _recorded(differences: Floats, cycle: Indices, sizes: Indices) -> Cycles:
@@ -120,6 +132,7 @@ def _passes(differences: Floats, task: Indices, names: tuple[str, ...]) -> Cycle
     size, pairs = len(present), differences.shape[1]
     counts = np.bincount(task)
     steps = np.full((pairs, counts.min(), size), np.nan)
+    source = np.zeros(steps.shape, np.intp)
     last_round = np.full((counts.min(), pairs), NEVER)
     waiting, rarest = 0, 0
     for pair in range(pairs):
@@ -128,6 +141,7 @@ def _passes(differences: Floats, task: Indices, names: tuple[str, ...]) -> Cycle
         by_task = played[np.argsort(task[played], kind="stable")]
         chosen = by_task[(own.cumsum() - own) + np.arange(own.min())[:, None]]
         steps[pair, : own.min()] = differences[chosen, pair]
+        source[pair, : own.min()] = chosen
         last_round[: own.min(), pair] = chosen.max(axis=1)
         if len(played) - chosen.size > waiting:
             waiting, rarest = len(played) - chosen.size, present[own.argmin()]
@@ -136,7 +150,10 @@ def _passes(differences: Floats, task: Indices, names: tuple[str, ...]) -> Cycle
         f" more rounds of {quoted(names[rarest])}."
     )
     ends = size * (np.arange(counts.min()) + 1)
-    return Cycles(steps.reshape(pairs, -1).T, ends, last_round, (warning,) * (waiting >= size))
+    warnings = (warning,) if waiting >= size else ()
+    return Cycles(
+        steps.reshape(pairs, -1).T, source.reshape(pairs, -1).T, ends, last_round, warnings
+    )
 
 
 def _refuse_blocks(task: Indices, counts: Indices, names: tuple[str, ...]) -> None:

@@ -9,6 +9,9 @@ from typing import Any
 from robot_arena.sheets.tables import TableError
 
 MAX_POLICIES = 100
+MAX_CYCLE = 10
+"""The most rounds in a cycle whose tasks are sampled."""
+_SHORT_CYCLE = 5
 
 
 class Goal(StrEnum):
@@ -67,14 +70,6 @@ class Question:
     def fewest_policies(self) -> int:
         return 1 if self.goal in (Goal.AT_LEAST, Goal.ESTIMATE) else 2
 
-    def pair_level(self, policies: int) -> float:
-        """The chance of error that each policy may spend on claims to be better than others."""
-        return (1 - self.confidence) / policies
-
-    def best_level(self, policies: int) -> float:
-        """The level of each test that names the best. With a margin, one policy is never wrong."""
-        return (1 - self.confidence) / max(policies - (self.margin > 0), 1)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Design(Question):
@@ -107,6 +102,12 @@ class Design(Question):
             raise TableError("The budget must allow at least one rollout of each policy.")
 
     @property
+    def covered(self) -> int:
+        """The length of the longest list of scenes that is run in passes."""
+        lists = (each for task, each in self.scenes.items() if task not in self.sampled)
+        return max(map(len, lists), default=0)
+
+    @property
     def question(self) -> Question:
         return Question(**{each.name: getattr(self, each.name) for each in fields(Question)})
 
@@ -131,3 +132,13 @@ class Round:
     corrected or restored since. Empty if the round did not count then."""
     measures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Each policy's measures by name, such as `seconds`, `ended` and `failure`."""
+
+
+def cycle_length(design: Design) -> int:
+    """The rounds between two looks, unless the budget ends sooner."""
+    if design.covered or design.goal == Goal.ESTIMATE:
+        return len(design.tasks) * max(design.covered, 1)
+    # Policies rest only between cycles, so a small budget must not go on the first.
+    share = design.budget // (4 * len(design.policies))
+    longest = MAX_CYCLE if len(design.policies) < 3 else min(max(share, _SHORT_CYCLE), MAX_CYCLE)
+    return min(len(design.tasks), longest)

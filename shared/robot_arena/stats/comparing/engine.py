@@ -1,155 +1,205 @@
-"""`compare`: from rollouts to a result."""
+"""From rollouts to a result."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from robot_arena.sheets.cells import name_key
-from robot_arena.sheets.headers import listed, quoted
+from robot_arena.sheets.headers import quoted
 from robot_arena.sheets.limits import over_limit
-from robot_arena.sheets.options import DEFAULTS, ReadOptions
-from robot_arena.sheets.rollouts.reader import Sources, read_rollouts
-from robot_arena.sheets.rollouts.scores import RolloutOptions
 from robot_arena.sheets.rollouts.table import Floats, Rollouts
 from robot_arena.sheets.tables import TableError
-from robot_arena.stats.comparing.findings import Findings, Flags, Question
-from robot_arena.stats.comparing.finished import finished_findings
-from robot_arena.stats.comparing.means import mean_interval, samples_of
-from robot_arena.stats.comparing.planning import MAX_POLICIES, rounds_needed
-from robot_arena.stats.comparing.result import (
-    CompareResult,
-    Evidence,
-    Outlook,
-    PairResult,
-    PolicyResult,
-    TaskResult,
-)
-from robot_arena.stats.comparing.sequential import Bets, Course, course_of, sequential_findings
-from robot_arena.stats.comparing.summary import summary_of
+from robot_arena.stats.comparing import breakdowns
+from robot_arena.stats.comparing.answer import CompareResult
+from robot_arena.stats.comparing.conditions import differences_within
+from robot_arena.stats.comparing.cycles import NEVER
+from robot_arena.stats.comparing.design import MAX_POLICIES, Design, Goal, Question
+from robot_arena.stats.comparing.goals import Estimates, Flags
+from robot_arena.stats.comparing.means import mean_interval, rounded, samples_of
+from robot_arena.stats.comparing.outlook import evidence_of, outlook_of
+from robot_arena.stats.comparing.result import PairResult, PolicyResult
+from robot_arena.stats.comparing.sequential import Growing
+from robot_arena.stats.comparing.speed import completion_curves, speed_results
+from robot_arena.stats.comparing.summary import with_words
+from robot_arena.stats.comparing.verdict import Verdict, verdict_of
 
-_MAX_EVIDENCE = 200
-_SMALLEST_GAP = 0.005
 _LETTERS = [
     c for c in map(chr, (*range(97, 123), *range(65, 91), *range(192, 8000))) if c.isalpha()
 ]
 
 
-def compare(
-    table: Sources,
-    baseline: str | None = None,
-    margin: float = 0.0,
-    confidence: float = 0.95,
-    budget: int | None = None,
-    *,
-    options: ReadOptions = DEFAULTS,
-    success: str | None = None,
-    empty: str | None = None,
-    policies: Sequence[str] = (),
-) -> CompareResult:
-    """Find the best policy in a path, a list of paths, a DataFrame or a dict of columns.
-
-    >>> compare({"policy": ["oak", "elm"] * 8, "success": [1, 0] * 8}).best
-    'oak'
-
-    Without a `budget`, the table is finished and is looked at once. It misleads if rollouts were
-    added until the answer was clear. With a `budget`, the most rollouts that will be run in all,
-    the answer holds at a look after every round. A policy within `margin` of the best counts as
-    the best. The other arguments are the flags of `arena compare` that say how to read the table.
-    """
-    question = Question(baseline=baseline, margin=margin, confidence=confidence, budget=budget)
-    reading = RolloutOptions(read=options, success=success, empty=empty, policies=policies)
-    rollouts = read_rollouts(table, reading)
-    given = {k: v for k, v in vars(question).items() if v != getattr(Question(), k)}
-    changed = [
-        f"The experiment's {name} was {value}. One chosen after seeing its results is not valid."
-        for name, value in rollouts.settings.items()
-        if name != "baseline" and given.get(name, value) != value
-    ]
-    rollouts = replace(rollouts, warnings=(*rollouts.warnings, *changed))
-    return compare_rollouts(rollouts, Question(**{**rollouts.settings, **given}))
-
-
 def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False) -> CompareResult:
-    """`compare`, for rollouts that are already arrays. If `stopped`, no more will be run."""
-    names = table.policies
-    baseline = _checked_baseline(table, question)
+    """Answer a question about typed rollouts. If `stopped`, no more will be run."""
+    _check(table, question)
+    names, confidence = table.policies, question.confidence
+    verdict = verdict_of(table, question, speed=True)
+    estimates = [test.estimates() for test in verdict.tests]
+    decided = _decided(verdict, question)
+    beaten = np.asarray(decided.any(axis=0))
     samples = samples_of(table)
-    means = [sample.mean() for sample in samples]
-    course = None
-    if question.budget is None or len(names) == 1:
-        found = finished_findings(samples, question)
-    else:
-        bets = Bets.of(table, question)
-        course = course_of(bets, baseline)
-        found = sequential_findings(bets, course)
-    beaten = np.asarray(found.decided.any(axis=0))
-    order = sorted(
-        range(len(names)), key=lambda i: (i != found.best, beaten[i], -round(means[i], 9))
-    )
-    running = [i for i in order if not beaten[i]]
-    letters = letters_of(found.decided[np.ix_(order, order)])
+    means = [rounded(sample.mean()) for sample in samples]
+    order = sorted(range(len(names)), key=lambda i: (i != verdict.leader, beaten[i], -means[i]))
+    intervals = np.array([mean_interval(sample, confidence) for sample in samples])
+    intervals = _own_intervals(verdict, estimates, intervals)
     rollouts = np.bincount(table.policy).tolist()
-    lines = []
-    for i, own in zip(order, letters, strict=True):
-        low, high = mean_interval(samples[i], question.confidence)
-        mean, low, high = map(_rounded, (means[i], low, high))
-        lines.append(
-            PolicyResult(
-                policy=names[i], rollouts=rollouts[i], mean=mean, low=low, high=high, letters=own
-            )
+    lines = tuple(
+        PolicyResult(
+            policy=names[i],
+            rollouts=rollouts[i],
+            mean=means[i],
+            low=min(rounded(intervals[i, 0]), means[i]),
+            high=max(rounded(intervals[i, 1]), means[i]),
+            letters=letters,
+            above=bool(verdict.proofs.above[i] < NEVER),
+            below=bool(verdict.proofs.below[i] < NEVER),
+            **breakdowns.how_it_ran(table, i),
         )
+        for i, letters in zip(order, letters_of(decided[np.ix_(order, order)]), strict=True)
+    )
+    stopped = stopped or table.settings.get("stopped", False)
     left = 0 if stopped or question.budget is None else question.budget - len(table)
-    tasks = _by_task(table, order)
+    growing = [test for test in verdict.tests if isinstance(test, Growing)]
+    weaknesses, swaps = differences_within(verdict.tests, order, confidence)
+    tasks = breakdowns.by_task(table, order, confidence)
     result = CompareResult(
-        best=None if found.best is None else names[found.best],
-        decided_at=int(course.used[course.best_at])
-        if course and course.best_at is not None
-        else None,
-        summary="",
-        warnings=(*table.warnings, *_task_warnings(table, tasks), *found.warnings),
-        policies=tuple(lines),
-        pairs=tuple(_pair(found, i, j, names) for i, j in combinations(order, 2)),
+        answer=verdict.answer,
+        best=None if verdict.best is None else names[verdict.best],
+        decided_at=growing[0].rounds.used_by(verdict.round) if growing and verdict.answer else None,
+        warnings=(
+            *table.warnings,
+            *_task_warnings(table, len(tasks), question),
+            *(estimates[0].warnings if estimates else ()),
+        ),
+        pick=verdict.pick,
+        policies=lines,
+        pairs=_pairs(verdict, estimates, decided, order, names) if estimates else (),
+        speed=speed_results(table, order, verdict.proofs.faster < NEVER, in_order=bool(growing)),
+        completion=completion_curves(table, order),
+        time_unit=table.time_unit,
         tasks=tasks,
-        running=tuple(names[i] for i in running),
-        playing=tuple(names[i] for i in order if course and course.playing[i]),
-        outlook=_outlook(found, running, course, question, left),
-        evidence=_evidence(course, names, question) if course else (),
+        conditions=tuple(
+            replace(line, worse_than=weaknesses.get((line.condition, line.value, line.policy), ()))
+            for line in breakdowns.by_condition(table, order, confidence)
+        ),
+        grid=breakdowns.grid_of(table, order),
+        swaps=swaps,
+        failures=tuple(breakdowns.by_failure(table, order, confidence)),
+        running=tuple(names[i] for i in order if not beaten[i]),
+        playing=tuple(names[i] for i in order if verdict.playing[i]),
+        outlook=outlook_of(verdict, estimates[0], samples, question, left) if estimates else None,
+        evidence=evidence_of(verdict, growing, question) if growing else (),
         rollouts=len(table),
         yes_or_no=table.yes_or_no,
-        test=found.test,
-        baseline=None if baseline is None else names[baseline],
-        margin=float(question.margin),
-        confidence=float(question.confidence),
-        budget=None if question.budget is None else int(question.budget),
+        test=estimates[0].test if estimates else "",
+        blind=table.settings.get("blind", True),
+        read_as=None if table.read_as is None else dict(table.read_as),
+        **_asked(question, None if verdict.baseline is None else names[verdict.baseline]),
     )
-    return replace(result, summary=summary_of(result, left))
+    doubts = [(doubt.cause, doubt.remedy, doubt in verdict.deciding) for doubt in table.doubts]
+    return with_words(result, left, doubts)
 
 
-def _checked_baseline(table: Rollouts, question: Question) -> int | None:
-    """The baseline's index, once the table is known to suit the question."""
+def empty_result(design: Design, stopped: bool) -> CompareResult:
+    """The result of an experiment in which some policy has no round that counts."""
+    result = CompareResult(
+        best=None,
+        running=design.policies,
+        playing=design.policies,
+        blind=design.blind,
+        **_asked(design, design.baseline),
+    )
+    return with_words(result, 0 if stopped else design.budget, ())
+
+
+def _asked(question: Question, baseline: str | None) -> dict[str, Any]:
+    """The question in plain types, which NumPy's numbers are not."""
+    kinds = {"goal": str, "budget": int}
+    values = {each.name: getattr(question, each.name) for each in fields(Question)}
+    del values["baseline"]
+    plain = {n: None if v is None else kinds.get(n, float)(v) for n, v in values.items()}
+    return plain | {"baseline": baseline}
+
+
+def _check(table: Rollouts, question: Question) -> None:
+    recorded = "task_count" in table.settings
     if len(table.policies) > MAX_POLICIES:
         raise over_limit("The table", f"{MAX_POLICIES} policies")
-    if question.budget is not None and not table.ordered:
+    if len(table.policies) < question.fewest_policies and question.goal != Goal.BEST:
+        raise TableError(f"The goal {question.goal} needs two policies, and the table has one.")
+    if question.goal == Goal.FASTEST and table.time is None and not recorded:
+        raise TableError("The goal fastest needs times: add a column named seconds or steps.")
+    if question.budget is None:
+        return
+    if not table.ordered:
         raise TableError("Totals do not say in which order rollouts were run. Leave out --budget.")
-    if question.budget is not None and len(table) > question.budget:
+    # A round that is restored may take an experiment past its budget, which no promise rests on.
+    if len(table) > question.budget and not recorded:
         raise TableError(
             f"The table has {len(table):,} rollouts, more than the budget of {question.budget:,}."
             " The budget counts the rollouts of all policies together, and is set before the first."
         )
-    if question.baseline is None:
-        return None
-    wanted = str(question.baseline)
-    if wanted in table.policies:
-        return table.policies.index(wanted)
-    keys = [name_key(name) for name in table.policies]
-    if name_key(wanted.strip()) not in keys:
-        raise TableError(
-            f"The baseline {quoted(wanted)} is not one of the policies: {listed(table.policies)}."
+
+
+def _decided(verdict: Verdict, question: Question) -> Flags:
+    """The pairs that were proved, and those that the answer implies."""
+    decided, gate = verdict.proofs.better < NEVER, verdict.rules.gate
+    if question.goal == Goal.BEST and verdict.best is not None and not question.margin:
+        decided[verdict.best] = np.arange(len(decided)) != verdict.best
+    if gate and gate.baseline is not None and gate.below <= 0:
+        decided[gate.baseline] |= verdict.proofs.below < NEVER
+    return decided & ~decided.T
+
+
+def _agreeing(low: Floats, claimed: Flags, bound: float) -> Floats:
+    """Move each interval's lower end to the side of `bound` that the test found.
+
+    An interval's own test has another level and other stakes, so the two can differ slightly.
+    """
+    return np.where(claimed, np.maximum(low, bound), np.minimum(low, bound))
+
+
+def _own_intervals(verdict: Verdict, estimates: Sequence[Estimates], plain: Floats) -> Floats:
+    ends = estimates[0].intervals if estimates else None
+    low, high = (plain if ends is None else ends).T
+    if (gate := verdict.rules.gate) and gate.baseline is None:
+        low = _agreeing(low, verdict.proofs.above < NEVER, gate.above)
+        high = -_agreeing(-high, verdict.proofs.below < NEVER, -gate.below)
+    return np.column_stack([low, high])
+
+
+def _pairs(
+    verdict: Verdict,
+    estimates: Sequence[Estimates],
+    decided: Flags,
+    order: Sequence[int],
+    names: Sequence[str],
+) -> tuple[PairResult, ...]:
+    proofs, margin, gate = verdict.proofs, verdict.rules.margin, verdict.rules.gate
+    difference, low = estimates[0].difference, np.min([each.low for each in estimates], axis=0)
+    if margin:
+        named = np.arange(len(low))[:, None] == verdict.best
+        low = _agreeing(low, (proofs.close < NEVER) | named, -margin)
+    if gate and (base := gate.baseline) is not None:
+        low[:, base] = _agreeing(low[:, base], proofs.above < NEVER, gate.above)
+        low[base] = _agreeing(low[base], proofs.below < NEVER, -gate.below)
+    low = _agreeing(low, decided, 0)
+    lines = []
+    for i, j in combinations(order, 2):
+        if decided[j, i] or (difference[i, j] < -1e-12 and not decided[i, j]):
+            i, j = j, i
+        lines.append(
+            PairResult(
+                better=names[i],
+                worse=names[j],
+                difference=None if np.isnan(difference[i, j]) else rounded(difference[i, j]),
+                low=round(float(low[i, j]), 6) + 0.0,
+                high=round(float(max(-low[j, i], low[i, j], 0)), 6) + 0.0,
+                decided=bool(decided[i, j]),
+            )
         )
-    return keys.index(name_key(wanted.strip()))
+    return tuple(lines)
 
 
 def letters_of(decided: Flags) -> list[str]:
@@ -169,112 +219,28 @@ def letters_of(decided: Flags) -> list[str]:
     return ["".join(letter for letter, group in lettered if i in group) for i in range(len(alike))]
 
 
-def _rounded(value: float) -> float:
-    """Without the last digits, which depend on the order of the rows."""
-    return round(float(value), 13) + 0.0
-
-
-def _pair(found: Findings, i: int, j: int, names: Sequence[str]) -> PairResult:
-    if found.decided[j, i] or (found.difference[i, j] < -1e-12 and not found.decided[i, j]):
-        i, j = j, i
-    decided, difference = bool(found.decided[i, j]), found.difference[i, j]
-    # The tests step down and the intervals do not, so 0 is moved to the side that the test found.
-    low = max(found.low[i, j], 0) if decided else min(found.low[i, j], 0)
-    return PairResult(
-        better=names[i],
-        worse=names[j],
-        difference=None if np.isnan(difference) else _rounded(difference),
-        low=round(float(low), 6) + 0.0,
-        high=round(float(max(-found.low[j, i], low, 0)), 6) + 0.0,
-        decided=decided,
-    )
-
-
-def _by_task(table: Rollouts, order: Sequence[int]) -> tuple[TaskResult, ...]:
-    if table.tasks == ("",):
-        return ()
-    k = len(order)
-    cells, cell = np.unique(table.task * k + np.argsort(order)[table.policy], return_inverse=True)
-    counts = np.bincount(cell)
-    means = np.round(np.bincount(cell, table.score) / counts, 13)
-    return tuple(
-        TaskResult(
-            task=table.tasks[c // k], policy=table.policies[order[c % k]], rollouts=n, mean=m
-        )
-        for c, n, m in zip(cells.tolist(), counts.tolist(), means.tolist(), strict=True)
-    )
-
-
-def _task_warnings(table: Rollouts, tasks: Sequence[TaskResult]) -> list[str]:
+def _task_warnings(table: Rollouts, cells: int, question: Question) -> list[str]:
     warnings = []
-    if len(tasks) not in (0, len(table.tasks) * len(table.policies)):
+    counts = np.bincount(table.task)
+    run = np.flatnonzero(counts)
+    if (listed := table.settings.get("task_count", 0)) > len(run):
+        drawn = " Tasks are drawn at random, so a proof is still about all of them. The goal"
+        drawn += " estimate runs each in turn."
+        warnings.append(
+            f"{listed - len(run):,} of the {listed:,} tasks have not been run."
+            + (drawn if question.goal != Goal.ESTIMATE else "")
+        )
+    if listed:  # an experiment's tasks were neither typed row by row nor chosen by hand
+        return warnings
+    if cells not in (0, len(run) * len(table.policies)):
         warnings.append(
             "Not every policy ran every task. Each mean is over the policy's own tasks, and each"
             " difference over the tasks that both ran."
         )
-    counts = np.bincount(table.task)
-    if 5 * counts.min() <= np.median(counts[table.task]) and len(counts) <= 50:
+    rarest = run[counts[run].argmin()]
+    if 5 * counts[rarest] <= np.median(counts[table.task]) and len(run) <= 50:
         warnings.append(
-            f"The task {quoted(table.tasks[counts.argmin()])} has only {counts.min():,} of the"
+            f"The task {quoted(table.tasks[rarest])} has only {counts[rarest]:,} of the"
             " rollouts, but weighs as much as any other. Check that it is not a typing error."
         )
     return warnings
-
-
-def _outlook(
-    found: Findings, running: Sequence[int], course: Course | None, question: Question, left: int
-) -> Outlook | None:
-    if found.best is not None or len(running) < 2:
-        return None
-    leader, rivals = running[0], list(running[1:])
-    gaps, variances = found.difference[leader, rivals], found.variance[leader, rivals]
-    leads = gaps + question.margin
-    if not (leads >= _SMALLEST_GAP).all():
-        return None
-    if course:
-        wealth = np.zeros(len(rivals))
-        if len(course.used):
-            wealth = (course.close if question.margin else course.better)[-1, leader, rivals]
-        need = -math.log(question.best_level(len(found.low))) - wealth
-        growth = leads**2 / (2 * (variances + leads**2))
-        more = _rollouts_for(np.maximum(need / growth, 1), int(course.playing.sum()))
-        if more <= left:
-            return Outlook(rollouts=min(_about(more), left), within_budget=True)
-    level = question.best_level(len(running))
-    rounds = [
-        rounds_needed(gap, variance, 1, level, question.margin)
-        for gap, variance in zip(gaps, variances, strict=True)
-    ]
-    total = _rollouts_for(np.array(rounds), len(running))
-    return Outlook(rollouts=_about(total), within_budget=False)
-
-
-def _rollouts_for(rounds: Floats, players: int) -> int:
-    """Each rival plays for its own `rounds`, and the other players until the last has left."""
-    whole = np.ceil(rounds)
-    return int(whole.sum() + whole.max() * max(players - len(rounds), 1))
-
-
-def _about(count: int) -> int:
-    """Rounded up to two digits."""
-    step: int = 10 ** max(len(str(count)) - 2, 0)
-    return -(-count // step) * step
-
-
-def _evidence(course: Course, names: Sequence[str], question: Question) -> tuple[Evidence, ...]:
-    """Each policy's weakest log wealth against a rival still standing, as a share of the goal."""
-    k, count = len(names), len(course.used)
-    looks = np.linspace(0, count - 1, min(count, _MAX_EVIDENCE)).round().astype(int)
-    looks = np.union1d(looks, np.array([] if course.best_at is None else [course.best_at], int))
-    standing = looks[:, None] < course.decided_at.min(axis=0)
-    wealth = (course.close if question.margin else course.better)[looks]
-    rivals = standing[:, None, :] & ~np.eye(k, dtype=bool)
-    weakest = np.where(rivals, wealth, np.inf).min(axis=2)
-    shares = np.clip(weakest / -math.log(question.best_level(k)), -1, 1).round(4)
-    return tuple(
-        Evidence(
-            rollouts=int(course.used[look]),
-            policies={name: share[i] if stands[i] else None for i, name in enumerate(names)},
-        )
-        for look, share, stands in zip(looks, shares.tolist(), standing, strict=True)
-    )

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-from scipy.special import bdtr, gammaln, ndtr, ndtri, xlog1py, xlogy
+from scipy.special import bdtr, betainc, gammaln, ndtr, ndtri, xlog1py, xlogy
 
 from robot_arena.sheets.rollouts.table import Floats
 from robot_arena.stats.comparing.means import Sample
@@ -52,7 +52,9 @@ class PairedTest(PairTest):
     def p_value(self, shift: float) -> float:
         if self.signs and shift == 0:
             wins, losses = (int(self.count[self.value == sign].sum()) for sign in (1, -1))
-            return float(bdtr(losses - 1, wins + losses - 1, 0.5)) if wins else 1.0
+            return sign_test(wins, losses - 1)
+        if self.signs and self.value.tolist() == [-1, 1]:  # the exact binomial test
+            return float(betainc(self.count[1], self.count[0], (1 + shift) / 2))
         return _exponential_sum_cdf(self.weight * (self.value - shift), self.count, 0)
 
 
@@ -97,6 +99,11 @@ class BarnardTest(PairTest):
         """The score interval, since inverting the exact test takes a hundred times as long."""
         z = -ndtri(level)
         return _root(lambda shift: z - _score(*self.successes, *self.sizes, shift), self.difference)
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The chance of so few losses, if wins and losses are equally likely."""
+    return float(bdtr(losses, wins + losses, 0.5)) if wins else 1.0
 
 
 def _root(rising: Any, difference: float) -> float:

@@ -1,13 +1,7 @@
-"""What `compare` returns."""
+"""What a comparison finds, as plain data."""
 
-import os
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
-
-import pandas as pd
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +15,9 @@ class PolicyResult:
     high: float
     letters: str
     """Policies that share a letter have not been told apart."""
+    above: bool = False
+    below: bool = False
+    """Whether it is shown to be above, or below, the goal's bound on the baseline or threshold."""
     badge: str | None = None
     """What is known of it, such as "best", "good enough", "beaten" or "resting"."""
     crashes: int = 0
@@ -132,7 +129,7 @@ class Completion:
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """How far each policy had come towards being named the best, after so many rollouts.
+    """How far each policy had come towards the goal, after so many rollouts.
 
     1 is enough, 0 is none, and down to -1 is against. A policy has None once it has been beaten.
     """
@@ -151,86 +148,70 @@ class Outlook:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareResult:
-    """`best` is None until a policy is shown to be the best, or within `margin` of it."""
+class Swap:
+    """Within one condition, each of two policies is clearly ahead on the value beside it."""
 
-    best: str | None
-    decided_at: int | None
-    summary: str
-    warnings: tuple[str, ...]
-    policies: tuple[PolicyResult, ...]
-    """The best or leading policy first."""
-    pairs: tuple[PairResult, ...]
-    tasks: tuple[TaskResult, ...]
-    running: tuple[str, ...]
-    """The policies that have not been beaten."""
-    playing: tuple[str, ...]
-    """Who plays the next round: those, and the baseline until the leader has beaten it."""
-    outlook: Outlook | None
-    evidence: tuple[Evidence, ...] = field(repr=False)
-    rollouts: int
-    yes_or_no: bool
-    test: str
-    baseline: str | None
-    margin: float
-    confidence: float
-    budget: int | None
-    goal: str = "best"
-    threshold: float | None = None
+    condition: str
+    policies: tuple[str, str]
+    values: tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The part of a result that scheduling needs."""
+
     answer: str | None = None
+    """`yes` or `no`, once the goal's question is settled."""
+    best: str | None
+    """The policy that the answer names, if its goal names one."""
+    playing: tuple[str, ...]
+    """With a budget, who plays the next round."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Decision):
+    """All that a comparison found. Fields with defaults may be missing from a stored result."""
+
+    decided_at: int | None = None
+    summary: str = ""
     headline: str = ""
+    """The summary's first sentence."""
     badge: str | None = None
-    evidence_for: str = "the best"
+    """The answer in a word or two."""
+    warnings: tuple[str, ...] = ()
     pick: Pick | None = None
+    policies: tuple[PolicyResult, ...] = ()
+    """The named policy or the pick first."""
+    pairs: tuple[PairResult, ...] = ()
     speed: tuple[SpeedResult, ...] = ()
-    completion: tuple[Completion, ...] = ()
+    completion: tuple[Completion, ...] = field(default=(), repr=False)
     time_unit: str = "seconds"
+    tasks: tuple[TaskResult, ...] = ()
+    tasks_not_run: tuple[str, ...] = field(default=(), compare=False)
+    """An export does not name them, so only an experiment's own result does."""
     conditions: tuple[ConditionResult, ...] = ()
     grid: tuple[GridCell, ...] = ()
+    swaps: tuple[Swap, ...] = ()
     failures: tuple[FailureResult, ...] = ()
-    tasks_not_run: tuple[str, ...] = ()
+    running: tuple[str, ...]
+    """The policies that have not been beaten."""
+    outlook: Outlook | None = None
+    evidence: tuple[Evidence, ...] = field(default=(), repr=False)
+    evidence_for: str = "the best"
+    rollouts: int = 0
+    yes_or_no: bool = True
+    test: str = ""
+    goal: str = "best"
+    baseline: str | None
+    margin: float
+    threshold: float | None = None
+    confidence: float
+    budget: int | None
     blind: bool = True
     read_as: dict[str, Any] | None = field(default=None, compare=False)
 
-    def __str__(self) -> str:
-        return self.summary
 
-    def to_dict(self) -> dict[str, Any]:
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "CompareResult":
-        """The inverse of `to_dict`."""
-        from pydantic import TypeAdapter
-
-        return TypeAdapter(cls).validate_python(stored)
-
-    def to_frame(self, by: str = "policy") -> pd.DataFrame:
-        """The table by `policy`, `pair` or `task`."""
-        tables = {"policy": PolicyResult, "pair": PairResult, "task": TaskResult}
-        if by not in tables:
-            raise ValueError("to_frame takes 'policy', 'pair' or 'task'.")
-        rows = {"policy": self.policies, "pair": self.pairs, "task": self.tasks}[by]
-        return pd.DataFrame(map(vars, rows), columns=list(tables[by].__annotations__))
-
-    def to_markdown(self) -> str:
-        from robot_arena.stats.comparing.tables import markdown
-
-        return markdown(self)
-
-    def to_latex(self) -> str:
-        from robot_arena.stats.comparing.tables import latex
-
-        return latex(self)
-
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """The figure, which is also saved if a PDF, SVG or PNG file is named."""
-        from robot_arena.stats.comparing.figures import result_figure
-        from robot_arena.stats.plots import save
-
-        return save(result_figure(self), path)
-
-    def _repr_html_(self) -> str:
-        from robot_arena.stats.comparing.tables import html
-
-        return html(self)
+def __getattr__(name: str) -> Any:
+    if name != "CompareResult":  # moved to `answer`
+        raise AttributeError(name)
+    return __import__("robot_arena.stats").stats.CompareResult

@@ -1,30 +1,31 @@
 """The rules of an experiment, as pure functions of its design and its rounds.
 
 A list of rounds is always in the order in which they were assigned, whichever finished first.
+The statistics are imported only to analyse, since the broker needs none of them to assign a round.
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robot_arena.sheets.rollouts.table import Rollouts, group_numbers
-from robot_arena.sheets.tables import TableError
-from robot_arena.stats.comparing.cycles import MAX_CYCLE
 from robot_arena.stats.comparing.design import Design as Design
 from robot_arena.stats.comparing.design import Round as Round
-from robot_arena.stats.comparing.engine import compare_rollouts
-from robot_arena.stats.comparing.result import CompareResult
-from robot_arena.stats.comparing.sequential import Bets, course_of
-from robot_arena.stats.comparing.summary import summary_of
+from robot_arena.stats.comparing.design import cycle_length
+from robot_arena.stats.comparing.result import Decision
+
+if TYPE_CHECKING:
+    from robot_arena.sheets.rollouts.table import Rollouts
+    from robot_arena.stats.comparing.answer import CompareResult
 
 EXPORT_COLUMNS = (
     *("round", "cycle", "cycle_rounds", "task", "policy", "score"),
     *("budget", "baseline", "margin", "confidence"),
 )
+_SETTINGS = ("goal", "baseline", "margin", "threshold", "confidence", "budget", "blind")
 
 
 class State(StrEnum):
@@ -35,18 +36,22 @@ class State(StrEnum):
     SPENT = "spent"
 
 
-@dataclass(frozen=True)
-class Decision:
-    """The part of a result that scheduling needs."""
+def scene_of(design: Design, cycle: int, position: int) -> tuple[str, Mapping[str, str]]:
+    """A round's task and conditions, which follow from the seed alone.
 
-    best: str | None
-    playing: tuple[str, ...]
+    A cycle goes through the tasks in random order, again and again. Each task goes through its
+    scenes in the same way. So the start of a cycle, of any length, is a fair sample.
+    """
 
+    def drawn(count: int, turn: int, *stream: int) -> int:
+        repeat, place = divmod(turn, count)
+        random = np.random.default_rng([design.seed, cycle, repeat, *stream])
+        return int(random.permutation(count)[place])
 
-def cycle_tasks(design: Design, cycle: int) -> tuple[str, ...]:
-    """A fresh random sample of up to ten tasks, without repeats and in random order."""
-    order = np.random.default_rng([design.seed, cycle]).permutation(len(design.tasks))
-    return tuple(design.tasks[i] for i in order[:MAX_CYCLE])
+    index = drawn(len(design.tasks), position - 1)
+    task, turn = design.tasks[index], (position - 1) // len(design.tasks)
+    scenes = design.scenes.get(task)
+    return task, scenes[drawn(len(scenes), turn, index + 1)] if scenes else {}
 
 
 def rollouts_used(rounds: Sequence[Round]) -> int:
@@ -57,29 +62,35 @@ def rollouts_used(rounds: Sequence[Round]) -> int:
 def next_round(
     design: Design, last: Round | None, used: int, playing: Collection[str]
 ) -> Round | None:
-    """The round to assign after `last`, or None if there is no rival or no budget for it.
+    """The round to assign after `last`, or None if nobody is playing or the budget is spent.
 
     `playing` comes from the latest result, which may be some rounds behind.
     """
-    players = tuple(name for name in design.policies if name in playing)
     left = design.budget - used
     if last is not None and last.position < last.cycle_rounds:
-        # A policy that a correction brings back waits for a new cycle, whose budget allows for it.
-        staying = tuple(name for name in players if name in last.policies)
-        players = staying if len(staying) > 1 else last.policies
+        # Letting a policy rest for its scores in this cycle would bias the cycle.
+        players = last.policies
         cycle, position, size = last.cycle, last.position + 1, last.cycle_rounds
     else:
+        players = tuple(name for name in design.policies if name in playing)
         cycle, position = 1 if last is None else last.cycle + 1, 1
-        size = min(len(design.tasks), MAX_CYCLE, left // max(len(players), 1))
-    if len(playing) < 2 or len(players) > left:
+        size = min(cycle_length(design), left // max(len(players), 1))
+    if len(playing) < design.fewest_policies or len(players) > left:
         return None
-    task = cycle_tasks(design, cycle)[position - 1]
-    return Round(cycle=cycle, position=position, cycle_rounds=size, task=task, policies=players)
+    task, conditions = scene_of(design, cycle, position)
+    return Round(
+        cycle=cycle,
+        position=position,
+        cycle_rounds=size,
+        task=task,
+        policies=players,
+        conditions=conditions,
+    )
 
 
-def state_of(design: Design, rounds: Sequence[Round], latest: Decision | CompareResult) -> State:
+def state_of(design: Design, rounds: Sequence[Round], latest: Decision) -> State:
     """Whether the experiment goes on. A void or a correction can turn any state into another."""
-    if latest.best is not None:
+    if latest.answer is not None:
         return State.DECIDED
     if next_round(design, rounds[-1] if rounds else None, rollouts_used(rounds), latest.playing):
         return State.RUNNING
@@ -87,90 +98,103 @@ def state_of(design: Design, rounds: Sequence[Round], latest: Decision | Compare
     return State.WAITING if is_open else State.SPENT
 
 
+def may_lag(rounds: int) -> int:
+    """How many rounds a running experiment's result may be behind, so that its cost stays flat."""
+    return 0 if rounds <= 200 else rounds // 100
+
+
 def decide(design: Design, rounds: Sequence[Round]) -> Decision:
-    """The `best` and `playing` of `analyse`, without its intervals and words."""
+    """What `analyse` decides, without its intervals and words."""
+    from robot_arena.stats.comparing.verdict import verdict_of
+
     table = _table(design, rounds)
-    if len(table.policies) < len(design.policies):
-        return Decision(None, design.policies)
-    names = table.policies
-    baseline = names.index(design.baseline) if design.baseline in names else None
-    course = course_of(Bets.of(table, design.question), baseline)
-    playing = tuple(name for name, plays in zip(names, course.playing, strict=True) if plays)
-    return Decision(None if course.best is None else names[course.best], playing)
+    if table is None:
+        return Decision(answer=None, best=None, playing=design.policies)
+    return verdict_of(table, design.question).decision(table.policies)
 
 
-def analyse(design: Design, rounds: Sequence[Round], stopped: bool = False) -> CompareResult:
-    """The result so far. Means use every finished round, and the test uses whole cycles."""
-    # If voids have left a policy with no round, the others cannot be called better than it.
-    if len((table := _table(design, rounds)).policies) == len(design.policies):
-        return compare_rollouts(table, design.question, stopped)
-    empty = CompareResult(
-        best=None,
-        decided_at=None,
-        summary="",
-        warnings=(),
-        policies=(),
-        pairs=(),
-        tasks=(),
-        running=design.policies,
-        playing=design.policies,
-        outlook=None,
-        evidence=(),
-        rollouts=0,
-        yes_or_no=True,
-        test="",
-        **vars(design.question),
-    )
-    if absent := len(table) and [name for name in design.policies if name not in table.policies]:
-        summary = f"There is no best policy yet: no round of {', '.join(absent)} counts."
-        return replace(empty, summary=summary, rollouts=len(table))
-    return replace(empty, summary=summary_of(empty, 0 if stopped else design.budget))
+def analyse(design: Design, rounds: Sequence[Round], stopped: bool = False) -> "CompareResult":
+    """The result so far. Means use every finished round, and the tests use whole cycles."""
+    from robot_arena.stats.comparing.engine import compare_rollouts, empty_result
+
+    table = _table(design, rounds, stopped)
+    if table is None:
+        return empty_result(design, stopped)
+    run = {table.tasks[index] for index in np.unique(table.task)}
+    not_run = tuple(task for task in design.tasks if task not in run)
+    return replace(compare_rollouts(table, design.question), tasks_not_run=not_run)
 
 
-def export_rows(design: Design, rounds: Sequence[Round]) -> list[dict[str, Any]]:
-    """A row for each rollout that counts, from which `compare` gives what `analyse` gives.
-
-    Cycles are numbered and sized without their void rounds. An open round leaves its cycle short
-    or missing, which is how a reader knows where to stop.
-    """
-    voids = Counter(each.cycle for each in rounds if each.void)
-    sizes = {each.cycle: each.cycle_rounds - voids[each.cycle] for each in rounds}
-    numbers = {cycle: n for n, cycle in enumerate(filter(sizes.__getitem__, sizes), 1)}
-    settings = {name: getattr(design, name) for name in EXPORT_COLUMNS[-4:]}
+def export_columns(design: Design) -> list[str]:
+    """The columns of `export_rows`, apart from the measures."""
+    conditions = (name for scenes in design.scenes.values() for scene in scenes for name in scene)
     return [
-        {
-            "round": number,
-            "cycle": numbers[each.cycle],
-            "cycle_rounds": sizes[each.cycle],
-            "task": each.task,
-            "policy": policy,
-            "score": float(each.scores[policy]),
-            **settings,
-        }
-        for number, each in enumerate(rounds, 1)
-        if each.scores is not None and not each.void
-        for policy in each.policies
+        *("round", "cycle", "cycle_rounds", "task", "policy", "score", "original_score"),
+        *(f"condition.{name}" for name in dict.fromkeys(conditions)),
+        *("training_step", *_SETTINGS, "task_count", "stopped"),
     ]
 
 
-def _table(design: Design, rounds: Sequence[Round]) -> Rollouts:
-    rows = export_rows(design, rounds)
-    policies, tasks = (sorted({row[key] for row in rows}) for key in ("policy", "task"))
-    score = np.array([row["score"] for row in rows], float)
-    if not ((score >= 0) & (score <= 1)).all():
-        raise TableError("A round's scores must be from 0 to 1.")
+def export_rows(
+    design: Design, rounds: Sequence[Round], stopped: bool = False
+) -> list[dict[str, Any]]:
+    """A row for each rollout, from which `compare` gives what `analyse` gives.
 
-    def column(key: str, names: Sequence[str] = ()) -> Any:
-        place = {name: index for index, name in enumerate(names)}
-        return np.array([place[row[key]] if names else row[key] for row in rows], np.intp)
+    A round that was voided after its names could be seen has an `original_score` and no `score`.
+    Other void rounds are left out, and cycles are numbered and sized without them. An open round
+    leaves its cycle short or missing, which is how a reader knows where to stop.
+    """
+    blank = dict.fromkeys(export_columns(design)) | _settings(design, stopped)
+    return [blank | row for row in _rows(design, rounds)]
 
-    return Rollouts(
-        policies=tuple(policies),
-        tasks=tuple(tasks),
-        policy=column("policy", policies),
-        task=column("task", tasks),
-        score=score,
-        scene=group_numbers(column("round")),
-        cycle=column("cycle"),
-        cycle_rounds=column("cycle_rounds"),
-    )
+
+def _settings(design: Design, stopped: bool) -> dict[str, Any]:
+    settings = {name: getattr(design, name) for name in _SETTINGS}
+    return settings | {
+        "goal": str(design.goal),
+        "task_count": len(design.tasks),
+        "stopped": stopped,
+    }
+
+
+def _rows(design: Design, rounds: Sequence[Round]) -> list[dict[str, Any]]:
+    gone = Counter(each.cycle for each in rounds if each.void and not each.original_scores)
+    sizes = {each.cycle: each.cycle_rounds - gone[each.cycle] for each in rounds}
+    numbers = {cycle: n for n, cycle in enumerate(filter(sizes.__getitem__, sizes), 1)}
+    rows = []
+    for number, each in enumerate(rounds, 1):
+        if each.scores is None and not each.void:
+            continue
+        scores = {} if each.void else each.scores or {}
+        original = scores if each.original_scores is None else each.original_scores
+        conditions = {f"condition.{name}": value for name, value in each.conditions.items()}
+        rows += [
+            {
+                "round": number,
+                "cycle": numbers[each.cycle],
+                "cycle_rounds": sizes[each.cycle],
+                "task": each.task,
+                "policy": policy,
+                "score": scores.get(policy),
+                "original_score": original.get(policy),
+                "training_step": design.training_steps.get(policy),
+                **conditions,
+                **each.measures.get(policy, {}),
+            }
+            for policy in each.policies
+            if scores or original
+        ]
+    return rows
+
+
+def _table(design: Design, rounds: Sequence[Round], stopped: bool = False) -> "Rollouts | None":
+    """None while a policy has no round that counts: the others cannot be called better than it."""
+    from robot_arena.sheets.rollouts.experiment import experiment_rollouts
+
+    rows = _rows(design, rounds)
+    if len({row["policy"] for row in rows if row["score"] is not None}) < len(design.policies):
+        return None
+    names = [*export_columns(design), *sorted(set().union(*rows))]
+    settings = {name: [value] for name, value in _settings(design, stopped).items()}
+    columns = {n: settings.get(n) or [row.get(n) for row in rows] for n in dict.fromkeys(names)}
+    return experiment_rollouts(columns)

@@ -1,49 +1,97 @@
-"""The answer in words."""
+"""The answer in words: what to do, then the figures, then the method and any cautions."""
 
-from __future__ import annotations
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from robot_arena.stats.comparing.design import Goal
+from robot_arena.stats.comparing.result import PolicyResult, Result
 
-if TYPE_CHECKING:
-    from robot_arena.stats.comparing.result import CompareResult, PolicyResult
+_MAX_NAMED = 4
+_FAR_MORE_WAITING = 0.1
+"""Of a rollout's time."""
+_OPEN = {
+    Goal.BEST: "no best is proved",
+    Goal.BEATS_BASELINE: "no policy is proved better than {baseline}",
+    Goal.NO_WORSE: "{unproved} not proved to be at most {margin} below {baseline}",
+    Goal.AT_LEAST: "{unproved} not proved to reach {threshold}",
+    Goal.FASTEST: "no policy is proved both fastest and reliable enough",
+    Goal.ESTIMATE: "the rates are not final",
+}
+_SETTLED = {
+    (Goal.BEST, "yes"): "Take {best}: it is the best policy.",
+    (Goal.BEATS_BASELINE, "yes"): "Take {best}: it beats the baseline {baseline}.",
+    (Goal.BEATS_BASELINE, "no"): "Keep {baseline}: no policy beats it{by_margin}.",
+    (Goal.NO_WORSE, "yes"): "Yes: {above} at most {margin} below {baseline}.",
+    (Goal.NO_WORSE, "no"): "No: {below} more than {margin} below {baseline}.",
+    (Goal.AT_LEAST, "yes"): "Yes: {above} at {threshold} or more.",
+    (Goal.AT_LEAST, "no"): "No: {below} below {threshold}.",
+    (Goal.FASTEST, "yes"): "Take {best}: it is the fastest of those that are reliable enough.",
+    (Goal.ESTIMATE, "yes"): "Report these rates: {rates}.",
+}
+_GOOD_ENOUGH = "Take {best}: it is good enough, at most {margin} below any other."
+_BADGES = {
+    Goal.BEST: ("best", ""),
+    Goal.BEATS_BASELINE: ("beats baseline", "not better"),
+    Goal.NO_WORSE: ("no worse", "worse"),
+    Goal.AT_LEAST: ("reaches {threshold}", "below {threshold}"),
+    Goal.FASTEST: ("fastest", ""),
+    Goal.ESTIMATE: ("estimated", ""),
+}
+"""For `yes` and for `no`."""
+_EVIDENCE = {
+    Goal.BEATS_BASELINE: "better than the baseline",
+    Goal.NO_WORSE: "at most {margin} below the baseline",
+    Goal.AT_LEAST: "at {threshold} or more",
+    Goal.FASTEST: "fastest and reliable enough",
+}
+
+AnyResult = TypeVar("AnyResult", bound=Result)
 
 
-_MAX_NAMED = 5
+def with_words(result: AnyResult, left: int, doubts: Sequence[tuple[str, str, bool]]) -> AnyResult:
+    """Fill in the summary and the badges, so that they all say the same.
 
-
-def summary_of(result: CompareResult, left: int) -> str:
-    """One sentence for a paper and, if there is no best, what it would take to find one.
-
-    `left` is the number of rollouts that may still be run.
+    `left` rollouts may still be run. A doubt is its cause, its remedy, and whether it matters.
     """
-    is_open = left >= max(len(result.playing), 2)
-    lines = result.policies
-    if not lines:
-        return f"There is no best policy{' yet' * is_open}: no round has finished."
-    leader = lines[0]
-    measure = "success rate" if result.yes_or_no else "mean score"
-    if len(lines) == 1:
+    goal, words = Goal(result.goal), _words(result)
+    fewest = len(result.playing) if goal == Goal.ESTIMATE else min(len(result.playing), 2)
+    is_open = left >= max(fewest, 1)
+    yes, no = (badge.format(**words) for badge in _BADGES[goal])
+    named = "good enough" if _only_good_enough(result) else "best" if goal == Goal.ESTIMATE else yes
+
+    def badge(line: PolicyResult) -> str | None:
+        if line.policy == result.best:
+            return named
+        if line.above or line.below:
+            return yes if line.above else no
+        if line.policy not in result.running and goal in (Goal.BEST, Goal.ESTIMATE):
+            return "beaten"
         return (
-            f"{leader.policy} has a {measure} of {percent(leader.mean)}"
-            f" ({level(result)} interval {percent(leader.low)} to {percent(leader.high)}) in"
-            f" {_rollouts(result.rollouts)}; there is no other policy to compare it with."
+            "resting" if is_open and result.playing and line.policy not in result.playing else None
         )
-    rates = f"a {measure} of {percent(leader.mean)} against {_rates(lines[1:])}"
-    if result.best is None:
-        start = "There is no best policy yet" if is_open else "No policy is shown to be best"
-        tied = abs(leader.mean - lines[1].mean) < 1e-9
-        alike = _tasks(result, leader.policy) == _tasks(result, lines[1].policy)
-        leads = leader.mean > lines[1].mean and not tied and alike
-        claim = f"{start}: {leader.policy} {'leads, with' if leads else 'has'} {rates}"
-    elif len(result.running) > 1:
-        claim = (
-            f"{leader.policy} is within {points(result.margin)} points of the best, with {rates}"
-        )
-    else:
-        claim = f"{leader.policy} is the best policy, with {rates}"
-    sentence = f"{claim}{_difference(result)} ({_method(result)})."
-    return sentence if result.best is not None else f"{sentence} {_outlook(result, is_open)}"
+
+    causes = [(cause.rstrip("."), remedy, matters) for cause, remedy, matters in doubts]
+    deciding = [f"The answer depends on this: {c}. {r}" for c, r, matters in causes if matters]
+    sentences = list(_sentences(result, words, is_open, deciding))
+    overall = {"yes": named if goal == Goal.BEST else yes, "no": no}
+    near = "at most {margin} below any other" if result.margin else "the best"
+    return replace(
+        result,
+        summary=" ".join(sentences),
+        headline=sentences[0],
+        badge=overall.get(result.answer or ""),
+        evidence_for=_EVIDENCE.get(goal, near).format(**words),
+        policies=tuple(replace(line, badge=badge(line)) for line in result.policies),
+        warnings=(
+            *result.warnings,
+            *(
+                f"{c}. The answer is the same either way."
+                for c, _, matters in causes
+                if not matters
+            ),
+        ),
+    )
 
 
 def percent(share: float) -> str:
@@ -58,85 +106,187 @@ def points(difference: float) -> str:
     return f"{value:.1g}" if abs(value) < 0.95 and abs(value) >= 0.001 else str(round(value))
 
 
-def level(result: CompareResult) -> str:
+def level(result: Result) -> str:
     return f"{100 * result.confidence:g}%"
 
 
-def _rollouts(count: int) -> str:
-    return f"{count:,} rollout{'s' * (count != 1)}"
+def measure(result: Result) -> str:
+    return "success rate" if result.yes_or_no else "mean score"
+
+
+def duration(time: float, unit: str) -> str:
+    return f"{time:,.0f} steps" if unit == "steps" else f"{time:,.{1 if time >= 1 else 2}f} s"
+
+
+def _counted(count: float | str, noun: str) -> str:
+    shown = count if isinstance(count, str) else f"{count:,g}" if count % 1 else f"{count:,.0f}"
+    return f"{shown} {noun}" if shown == "1" else f"{shown} {noun}s"
 
 
 def _joined(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+    if len(parts) > _MAX_NAMED + 1:
+        parts = [*parts[:_MAX_NAMED], f"{len(parts) - _MAX_NAMED} others"]
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
-def _rates(others: Sequence[PolicyResult]) -> str:
-    named = others if len(others) <= _MAX_NAMED else others[: _MAX_NAMED - 2]
-    parts = [f"{percent(line.mean)} for {line.policy}" for line in named]
-    if rest := others[len(named) :]:
-        parts.append(f"at most {percent(max(line.mean for line in rest))} for {len(rest)} others")
-    return _joined(parts)
+def _words(result: Result) -> dict[str, str]:
+    """What the templates can name."""
+
+    def subject(lines: Sequence[PolicyResult]) -> str:
+        return f"{_joined([line.policy for line in lines])} {'is' if len(lines) == 1 else 'are'}"
+
+    tested = [
+        line for line in result.policies if result.threshold or line.policy != result.baseline
+    ]
+    margin = _counted(round(100 * result.margin, 6), "point")
+    return {
+        "best": str(result.best),
+        "baseline": str(result.baseline),
+        "margin": margin,
+        "by_margin": f" by more than {margin}" if result.margin else "",
+        "threshold": f"{100 * (result.threshold or 0):g}%",
+        "above": subject([line for line in tested if line.above]),
+        "below": subject([line for line in tested if line.below]),
+        "unproved": subject([line for line in tested if not line.above]),
+        "rates": _joined([f"{line.policy} {percent(line.mean)}" for line in result.policies]),
+    }
 
 
-def _difference(result: CompareResult) -> str:
-    """The leader against the baseline or, if there is none or it leads, against the second."""
-    leader, other = (line.policy for line in result.policies[:2])
-    if result.baseline not in (None, leader):
-        other = str(result.baseline)
-    pair = next(pair for pair in result.pairs if {pair.better, pair.worse} == {leader, other})
+def _only_good_enough(result: Result) -> bool:
+    """Whether the named policy is within the margin of some rival, and not ahead of it."""
+    beats = sum(pair.decided and pair.better == result.best for pair in result.pairs)
+    return result.goal in (Goal.BEST, Goal.ESTIMATE) and beats < len(result.policies) - 1
+
+
+def _sentences(
+    result: Result, words: dict[str, str], is_open: bool, doubts: Sequence[str]
+) -> Iterator[str]:
+    goal, lines, pick = Goal(result.goal), result.policies, result.pick
+    if not lines:
+        yet = " yet" if is_open else ""
+        yield f"There is no answer{yet}: not every policy has a round that counts."
+        return
+    for swap in result.swaps[:1]:
+        (first, second), (here, there) = swap.policies, swap.values
+        yield (
+            f"The results disagree by {swap.condition}: {first} is ahead on {here}, and {second} on"
+            f" {there}."
+        )
+        yield "The rest is about all of them together."
+    apart = bool(result.pairs) and all(pair.difference is None for pair in result.pairs)
+    unproved = _OPEN[goal].format(**words) + (" yet" if is_open else "")
+    if result.answer:
+        good_enough = goal == Goal.BEST and _only_good_enough(result)
+        yield (_GOOD_ENOUGH if good_enough else _SETTLED[goal, result.answer]).format(**words)
+    elif apart and result.budget is None and goal != Goal.AT_LEAST:
+        yield "Run the policies on the same tasks: they have no task in common."
+    elif pick:
+        yield f"Take {pick.policy} for now, but {unproved}."
+        yield from doubts
+        target = "right" if goal == Goal.FASTEST else "best"
+        loss = _counted(points(round(pick.expected_loss, 3)), "point")
+        chance = "over 99%" if pick.chance_best > 0.99 else f"about {pick.chance_best:.0%}"
+        yield f"Chance of being {target}: {chance}; expected loss: {loss}."
+    elif goal != Goal.BEST:
+        yield f"Not settled: {unproved}."
+    yield f"{_figures(result)} ({_method(result)})."
+    if result.answer or not pick:
+        yield from doubts
+    yield from _speed(result)
+    yield from _cautions(result)
+    if result.answer is None and (outlook := result.outlook):
+        needs = f"A proof needs about {outlook.rollouts:,}"
+        if outlook.within_budget:
+            yield f"{needs} more rollouts, which is within the budget."
+        elif is_open:
+            yield f"{needs} rollouts, so it is unlikely in this budget."
+        else:
+            yield f"{needs} rollouts in a new experiment; adding to this one is not valid."
+
+
+def _figures(result: Result) -> str:
+    """Of the policy that the answer is about, against the baseline or else the runner-up."""
+    lines = {line.policy: line for line in result.policies}
+    rivals = [line for line in result.policies if line.policy != result.baseline]
+    subject = result.policies[0]
+    if result.goal == Goal.BEATS_BASELINE:
+        subject = rivals[0]
+    elif result.goal in (Goal.NO_WORSE, Goal.AT_LEAST):
+        tested = result.policies if result.threshold else rivals
+        subject = min(tested, key=lambda line: (not line.below, line.above, line.mean))
+    start = f"{subject.policy} scores {percent(subject.mean)}"
+    if result.goal == Goal.AT_LEAST or not result.pairs:
+        return (
+            f"{start}, {level(result)} interval {percent(subject.low)} to {percent(subject.high)}"
+        )
+    other = lines.get(result.baseline or "", subject)
+    other = result.policies[1] if other is subject else other
+    start += f" against {percent(other.mean)} for {other.policy}"
+    names = {subject.policy, other.policy}
+    pair = next(pair for pair in result.pairs if {pair.better, pair.worse} == names)
     if pair.difference is None:
-        return ""
+        return start
     gap, low, high = pair.difference, pair.low, pair.high
-    if pair.better != leader:
+    if pair.better != subject.policy:
         gap, low, high = -gap, -high, -low
-    shared = " on the tasks that both ran" * (_tasks(result, leader) != _tasks(result, other))
-    subject = "it is the baseline, and its" if result.baseline == leader else "its"
+    shared = "" if abs(subject.mean - other.mean - gap) < 0.005 else " on shared scenes"
+    tasks = [{line.task for line in result.tasks if line.policy == name} for name in names]
+    if tasks[0] != tasks[1]:
+        shared = f" from {other.policy} on the tasks that both ran"
     return (
-        f"; {subject} difference from {'the baseline ' * (other == result.baseline)}{other}{shared}"
-        f" is {'+' * (gap > 1e-9)}{points(gap)} points, {level(result)} interval {points(low)} to"
-        f" {points(high)}"
+        f"{start}: {'+' if gap > 1e-9 else ''}{_counted(points(gap), 'point')}{shared},"
+        f" {level(result)} interval {points(low)} to {points(high)}"
     )
 
 
-def _tasks(result: CompareResult, policy: str) -> set[str]:
-    return {line.task for line in result.tasks if line.policy == policy}
-
-
-def _method(result: CompareResult) -> str:
-    rollouts = _rollouts(result.rollouts)
+def _method(result: Result) -> str:
+    size = _counted(result.rollouts, "rollout")
     if result.budget is None:
-        size = f"{rollouts}, a number taken to be fixed beforehand"
+        size += ", taken as fixed beforehand"
     else:
-        size = f"{rollouts} of a budget of {result.budget:,}"
+        size += f" of {result.budget:,}"
         if result.decided_at not in (None, result.rollouts):
             size += f", decided after {result.decided_at:,}"
-    corrected = f", corrected for {len(result.policies)} policies" * (len(result.policies) > 2)
+    corrected = ", corrected" if len(result.policies) > 2 else ""
     return f"{size}; {result.test}{corrected}" if result.test else size
 
 
-def _outlook(result: CompareResult, is_open: bool) -> str:
-    names = list(result.running)
-    if len(names) > 2 * _MAX_NAMED:
-        names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED} others"]
-    running = f"Still in the running: {_joined(names)}." if names else "No policy is unbeaten."
-    outlook = result.outlook
-    if (
-        outlook is None
-        and result.budget is None
-        and all(p.difference is None for p in result.pairs)
-    ):
-        return f"{running} They ran no task in common, so they cannot be compared."
-    if outlook is None:
-        settles = "" if result.margin else "; a margin, chosen beforehand, can settle a near tie"
-        return f"{running} There is no gap to estimate the rollouts needed from{settles}."
-    if outlook.within_budget:
-        return (
-            f"{running} If the present gap holds, about {outlook.rollouts:,} more rollouts would"
-            " decide it, which is within the budget."
+def _speed(result: Result) -> Iterator[str]:
+    """The first policy against one that is proved faster, or else against its nearest rival."""
+    first = result.policies[0].policy
+    own = [line for line in result.speed if first in (line.faster, line.slower)]
+    if own:
+        line = max(own, key=lambda line: line.decided and line.slower == first)
+        claim = "is faster than {}" if line.decided else "looks faster than {}, without proof"
+        figures = f"{line.ratio:.2f} times the time, and ahead on {percent(line.share)}"
+        scenes = _counted(line.scenes, "scene")
+        if line.share == 0.5:
+            yield f"Neither {line.faster} nor {line.slower} looks faster."
+        else:
+            yield f"{line.faster} {claim.format(line.slower)}: {figures} of {scenes}."
+    elif result.goal == Goal.FASTEST:
+        yield "No scene has a time for two policies that both completed it."
+
+
+def _cautions(result: Result) -> Iterator[str]:
+    beaten = {(pair.better, pair.worse) for pair in result.pairs if pair.decided}
+    weak = [
+        f"With {line.condition} {line.value}, {line.policy} is worse than {better}."
+        for line in result.conditions
+        for better in line.worse_than
+        if (better, line.policy) not in beaten
+    ]
+    yield from () if result.swaps else weak[:1]
+    waits = sorted(
+        (line.waited, line.policy) for line in result.policies if line.waited is not None
+    )
+    if waits and waits[-1][0] >= max(waits[0][0] + _FAR_MORE_WAITING, 2 * waits[0][0]):
+        (least, steady), (most, halting) = waits[0], waits[-1]
+        yield (
+            f"The arm waited far more for {halting} than for {steady}: {percent(most)} of the time"
+            f" against {percent(least)}."
         )
-    needs = f"a new experiment of about {outlook.rollouts:,} rollouts"
-    if is_open:
-        return (
-            f"{running} The present gap is unlikely to be decided in this budget: it needs {needs}."
-        )
-    return f"{running} The present gap would need {needs}; adding to this one is not valid."
+    if not result.blind:
+        yield "It was not blind: the evaluator knew which policy ran."
+    if result.best and result.budget and (result.decided_at or result.budget) < result.budget:
+        yield "After an early stop the winner's rate runs high; the goal estimate is for tables."

@@ -1,19 +1,15 @@
 """A result as tables for people: plain rows, Markdown, LaTeX and HTML."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING
+from typing import Any
 
-from robot_arena.stats.comparing.summary import level, percent, points
+from robot_arena.stats.comparing.result import Result
+from robot_arena.stats.comparing.summary import duration, level, measure, percent, points
 
-if TYPE_CHECKING:
-    from robot_arena.stats.comparing.result import CompareResult
-
-MAX_TASKS = 50
+MAX_ROWS = 50
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -31,22 +27,23 @@ class TextTable:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    names: int = 1
+    """How many of the first columns hold names. The rest hold figures."""
 
 
-def tables_of(result: CompareResult) -> list[TextTable]:
-    """The tables by policy, pair and task, leaving out any that has no rows."""
-    measure = "success rate" if result.yes_or_no else "mean score"
+def tables_of(result: Result) -> list[TextTable]:
+    """Every table that has rows."""
     interval = f"{level(result)} interval"
     by_policy = TextTable(
         "By policy. Those that share a letter have not been told apart.",
-        ("policy", "rollouts", measure, interval, "letters"),
+        ("policy", "rollouts", measure(result), interval, "letters"),
         [
             (p.policy, f"{p.rollouts:,}", percent(p.mean), _range(p.low, p.high), p.letters)
             for p in result.policies
         ],
     )
     by_pair = TextTable(
-        "By pair, in points. Intervals are as strict as the test.",
+        "By pair, in points. Intervals agree with the test.",
         ("ahead", "behind", "difference", interval, "decided"),
         [
             (
@@ -58,29 +55,104 @@ def tables_of(result: CompareResult) -> list[TextTable]:
             )
             for p in result.pairs
         ],
+        names=2,
     )
+    by_speed = TextTable(
+        "By speed, on the scenes that both completed.",
+        ("faster", "slower", "scenes", "ahead on", "ratio of times", "decided"),
+        [
+            (
+                s.faster,
+                s.slower,
+                f"{s.scenes:,}",
+                percent(s.share),
+                f"{s.ratio:.2f}",
+                "yes" if s.decided else "no",
+            )
+            for s in result.speed
+        ],
+        names=2,
+    )
+    tables = [by_policy, by_pair, by_speed, _how_they_ran(result), *_breakdowns(result)]
+    return [table for table in tables if table.rows]
+
+
+def _how_they_ran(result: Result) -> TextTable:
+    known: list[tuple[str, str, Callable[[Any], str]]] = [
+        ("training_step", "training step", "{:,}".format),
+        ("time", "time to complete", lambda time: duration(time, result.time_unit)),
+        ("rate", "rate", "{:.1f} Hz".format),
+        ("inference_median", "inference", lambda time: f"{1000 * time:,.0f} ms"),
+        ("inference_max", "longest inference", lambda time: f"{1000 * time:,.0f} ms"),
+        ("waited", "time spent waiting", percent),
+        ("limited", "steps changed by limits", percent),
+    ]
+    if any(line.crashes for line in result.policies):
+        known.append(("crashes", "crashes", "{:,}".format))
+    columns = {
+        title: ["" if value is None else shown(value) for value in values]
+        for name, title, shown in known
+        if set(values := [getattr(line, name) for line in result.policies]) - {None}
+    }
     names = [line.policy for line in result.policies]
-    cells = {(t.task, t.policy): t for t in result.tasks}
-    tasks = list(dict.fromkeys(t.task for t in result.tasks))
-    part = f" The first {MAX_TASKS} of {len(tasks):,} are shown." * (len(tasks) > MAX_TASKS)
+    rows = list(zip(names, *columns.values(), strict=True)) if columns else []
+    return TextTable("How each ran. Times and rates are medians.", ("policy", *columns), rows)
 
-    def cell(task: str, policy: str) -> str:
-        found = cells.get((task, policy))
-        return f"{percent(found.mean)} of {found.rollouts:,}" if found else ""
 
-    by_task = TextTable(
-        f"By task: {measure} and rollouts.{part}",
-        ("task", *names),
-        [(task, *(cell(task, name) for name in names)) for task in tasks[:MAX_TASKS]],
-    )
-    return [table for table in (by_policy, by_pair, by_task) if table.rows]
+def _breakdowns(result: Result) -> Iterable[TextTable]:
+    def cell(line: Any) -> str:
+        return f"{percent(line.mean)} of {line.rollouts:,} ({_range(line.low, line.high)})"
+
+    holds = f"{measure(result)}, rollouts and {level(result)} interval."
+    cells = {(line.task, line.policy): cell(line) for line in result.tasks}
+    cells |= {(task, p.policy): "not run" for task in result.tasks_not_run for p in result.policies}
+    yield _across_policies(result, "task", f"By task: {holds}", cells)
+    for condition in dict.fromkeys(line.condition for line in result.conditions):
+        own = [line for line in result.conditions if line.condition == condition]
+        cells = {(c.value, c.policy): cell(c) + (" *" if c.worse_than else "") for c in own}
+        marked = any(line.worse_than for line in own)
+        key = " A corrected test finds those with * worse than another policy." if marked else ""
+        yield _across_policies(result, condition, f"By {condition}: {holds}{key}", cells)
+    cells = {
+        (f.reason, f.policy): f"{f.count:,} of {f.rollouts:,} ({_range(f.low, f.high)})"
+        for f in result.failures
+    }
+    caption = f"By failure: rollouts, and the {level(result)} interval of their share."
+    yield _across_policies(result, "failure", caption, cells)
+
+
+def _across_policies(
+    result: Result, title: str, caption: str, cells: Mapping[tuple[str, str], str]
+) -> TextTable:
+    names = [line.policy for line in result.policies]
+    rows = list(dict.fromkeys(row for row, _ in cells))
+    if len(rows) > MAX_ROWS:
+        caption += f" The first {MAX_ROWS} of {len(rows):,} are shown."
+    shown = [(row, *(cells.get((row, name), "") for name in names)) for row in rows[:MAX_ROWS]]
+    return TextTable(caption, (title, *names), shown)
+
+
+def notes_of(result: Result) -> list[str]:
+    """What goes with the tables: how the sheet was read, and the warnings."""
+    notes = [f"Warning: {warning}" for warning in result.warnings]
+    return [reading_of(result), *notes] if result.read_as else notes
+
+
+def reading_of(result: Result) -> str:
+    read = result.read_as or {}
+    parts = [
+        f"{name} from {', '.join(header) if isinstance(header, list | tuple) else header}"
+        for name, header in read.get("columns", {}).items()
+    ]
+    unused = f" Not used: {', '.join(read['unused'])}." if read.get("unused") else ""
+    return f"Read as {read.get('layout')}{': ' if parts else ''}{'; '.join(parts)}.{unused}"
 
 
 def _range(low: float, high: float) -> str:
     return f"{percent(low)} to {percent(high)}"
 
 
-def markdown(result: CompareResult) -> str:
+def markdown(result: Result) -> str:
     def text(value: str) -> str:
         return re.sub(r"[\\`*_<>\[\]|$&~#]", r"\\\g<0>", " ".join(value.split()))
 
@@ -91,10 +163,10 @@ def markdown(result: CompareResult) -> str:
     for table in tables_of(result):
         rows = (table.header, ["---"] * len(table.header), *table.rows)
         parts += [text(table.caption), "\n".join(map(line, rows))]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, *map(text, notes_of(result))]) + "\n"
 
 
-def latex(result: CompareResult) -> str:
+def latex(result: Result) -> str:
     """Needs the `booktabs` package."""
 
     def text(value: str) -> str:
@@ -106,7 +178,7 @@ def latex(result: CompareResult) -> str:
 
     parts = ["% Needs \\usepackage{booktabs}.\n" + text(result.summary)]
     for table in tables_of(result):
-        names = 2 if table.header[0] == "ahead" else 1
+        names = table.names
         lines = [
             r"\begin{table}",
             r"\centering",
@@ -121,15 +193,15 @@ def latex(result: CompareResult) -> str:
             r"\end{table}",
         ]
         parts.append("\n".join(lines))
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, *(f"% {text(note)}" for note in notes_of(result))]) + "\n"
 
 
-def html(result: CompareResult) -> str:
+def html(result: Result) -> str:
     def line(tag: str, cells: Iterable[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
     parts = [f"<p>{escape(result.summary)}</p>"]
-    parts += [f"<p>Warning: {escape(warning)}</p>" for warning in result.warnings]
+    parts += [f"<p>{escape(note)}</p>" for note in notes_of(result)]
     for table in tables_of(result):
         body = "".join(line("td", row) for row in table.rows)
         parts.append(

@@ -1,0 +1,104 @@
+"""The corrected test of whether two policies differ within one value of a condition.
+
+Each condition has an equal share of the chance of error, which Bonferroni's rule divides among its
+values and the ordered pairs. Matrices are [value, better, worse].
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.special import ndtr
+
+from robot_arena.sheets.rollouts.table import Floats, Labels, Rollouts
+from robot_arena.stats.comparing.breakdowns import cell_moments
+from robot_arena.stats.comparing.finished import Finished, on_shared_tasks, tests_of
+from robot_arena.stats.comparing.means import samples_of
+from robot_arena.stats.comparing.result import Swap
+from robot_arena.stats.comparing.sequential import Growing
+
+_STAKES = (0.15, 0.35, 0.6, 0.85)
+_MAX_TESTS = 100
+"""For each condition of a finished table. Leaving a test out can only lose a claim."""
+_MAX_CELLS = 1_000_000
+
+Weaknesses = dict[tuple[str, str, str], tuple[str, ...]]
+"""For a condition, a value and a policy: the policies that are better there."""
+
+
+def differences_within(
+    tests: Sequence[Finished | Growing], order: Sequence[int], confidence: float
+) -> tuple[Weaknesses, tuple[Swap, ...]]:
+    """What holds in every way of counting the table."""
+    weaknesses: Weaknesses = {}
+    swaps = []
+    if not tests or len(order) < 2:
+        return weaknesses, ()
+    table, pairs = tests[0].table, len(order) * (len(order) - 1)
+    names = table.policies
+    for condition, labels in table.conditions.items():
+        values = list(map(str, labels.names))
+        if len(values) < 2 or len(values) * pairs > _MAX_CELLS:
+            continue
+        level = (1 - confidence) / len(table.conditions) / len(values) / pairs
+        exact, rough = np.max([_p_values(test, condition) for test in tests], axis=0)
+        for value, worse in zip(*np.nonzero((exact <= level).any(axis=1)), strict=True):
+            better = (names[i] for i in order if exact[value, i, worse] <= level)
+            weaknesses[condition, values[value], names[worse]] = tuple(better)
+        # A swap needs a claim each way, and is false only if one of the two has no true claim.
+        least, where = rough.min(axis=0), rough.argmin(axis=0)
+        for i, j in combinations(order, 2):
+            if max(least[i, j], least[j, i]) <= 2 * level:
+                places = values[where[i, j]], values[where[j, i]]
+                swaps.append(
+                    Swap(condition=condition, policies=(names[i], names[j]), values=places)
+                )
+    return weaknesses, tuple(swaps)
+
+
+def _p_values(test: Finished | Growing, condition: str) -> tuple[Floats, Floats]:
+    """The p-values for claims, and those for the caution that two policies swap places."""
+    labels = test.table.conditions[condition]
+    if isinstance(test, Growing):
+        return (values := _by_betting(test, labels)), values
+    rough = _by_normal_approximation(test.table, labels)
+    exact = np.ones(rough.shape)
+    for place in np.argsort(rough, axis=None, kind="stable")[:_MAX_TESTS]:
+        value, i, j = np.unravel_index(place, rough.shape)
+        if rough[value, i, j] < 0.1:
+            samples = samples_of(test.table.take(labels.codes == value))
+            first, second = on_shared_tasks(samples[i], samples[j])
+            if len(first.value):
+                exact[value, i, j] = tests_of(first, second)[0].p_value(0)
+    return exact, rough
+
+
+def _by_normal_approximation(table: Rollouts, labels: Labels) -> Floats:
+    """Agresti and Caffo's test: add a score of 0 and of 1 to each side."""
+    k, known = len(table.policies), labels.codes >= 0
+    cell = labels.codes[known] * k + table.policy[known]
+    moments = cell_moments(table.take(known), cell, len(labels.names) * k)
+    mean, variance, draws = np.reshape(moments, (3, -1, k, 1))
+    centre = (draws * mean + 1) / (draws + 2)
+    error = ((draws * (variance + mean**2) + 1) / (draws + 2) - centre**2) / (draws + 2)
+    run = np.bincount(cell, minlength=mean.size).reshape(mean.shape) > 0
+    z = (centre - centre.swapaxes(1, 2)) / np.sqrt(error + error.swapaxes(1, 2))
+    return np.where(run & run.swapaxes(1, 2), ndtr(-z), 1)
+
+
+def _by_betting(test: Growing, labels: Labels) -> Floats:
+    """One over the mean wealth of some fixed stakes, on whole cycles. It holds at any look."""
+    rounds, cycles, k = test.rounds, test.bets.cycles, len(test.table.policies)
+    codes = labels.codes[rounds.row]
+    codes[rounds.of_row[labels.codes != codes[rounds.of_row]]] = -1  # not the scene's condition
+    step, pair = np.nonzero(np.nan_to_num(cycles.differences))
+    value = codes[cycles.round[step, pair]]
+    gains, pairs = cycles.differences[step, pair][value >= 0], cycles.differences.shape[1]
+    cell, count = (value * pairs + pair)[value >= 0], len(labels.names)
+    values = np.ones((count, k, k))
+    first, second = np.triu_indices(k, 1)
+    for sign, i, j in ((1, first, second), (-1, second, first)):
+        logs = [np.bincount(cell, np.log1p(sign * each * gains), count * pairs) for each in _STAKES]
+        wealth = np.exp(np.minimum(logs, 100)).mean(axis=0)
+        values[:, i, j] = 1 / np.maximum(wealth, 1).reshape(count, pairs)
+    return values
