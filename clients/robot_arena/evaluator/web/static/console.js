@@ -3,16 +3,20 @@
 import { keepAwake } from "./awake.js";
 import { askForPictures, forgetRequest, showPictures } from "./cameras.js";
 import { Link } from "./link.js";
-import { $, button, element } from "./parts.js";
+import { $, button, dropDraft, element, hasDraft, keepDraft, saveDraft } from "./parts.js";
 import { review } from "./review.js";
 
 // A new screen's buttons wait this long, so that a second tap cannot press one.
 const SETTLE_MS = 600;
 // The second half of a double tap on Start, or a pedal's bounce, is not a Stop.
 const BOUNCE_MS = 350;
+// Success takes the place of Start, and waits longer.
+const SUCCESS_MS = 1200;
+// After a rollout, Enter and Space may still be meant for Stop. They must first rest this long.
+const LATE_KEY_MS = 2000;
 
 let state, shown, settling, stopped;
-let connected = false, settled = false, scored = false, answeredAt = -Infinity;
+let connected = false, settled = false, answeredAt = -Infinity, stopKeyAt = -Infinity;
 
 const link = new Link({
   state(next) {
@@ -20,9 +24,12 @@ const link = new Link({
     const fresh = next.screen.id !== before?.screen.id;
     const changed = !connected || next.holds !== before.holds;
     [state, connected] = [next, true];
+    if (before?.screen.stop) stopKeyAt = performance.now();
     if (fresh) showScreen();
     if (fresh || changed) settle();
     showContext();
+    showClock();
+    if (!before) reopenReview();
     // A Stop outlives a broken connection.
     if (stopped === state.screen.id) send("stop");
     askForPictures(link);
@@ -39,11 +46,15 @@ const link = new Link({
     forgetRequest();
     enable();
   },
+  restarted() {
+    $("restarted").hidden = false;
+    enable();
+  },
 });
 
 const send = (type, values) => link.send(type, { screen: state.screen.id, ...values });
 const choices = () => [...$("choices").children];
-const draft = () => `draft ${state.session ?? state.screen.id} ${state.screen.kind}`;
+const minutes = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
 function showScreen() {
   const { screen } = state;
@@ -53,9 +64,11 @@ function showScreen() {
   $("advice").textContent = screen.advice;
   $("problem").textContent = "";
   $("overlay").hidden = !screen.matching;
-  $("stop").hidden = screen.kind !== "running";
-  $("text").value = sessionStorage.getItem(draft()) ?? "";
-  [$("score").value, scored] = [50, false];
+  $("stop").hidden = !document.body.classList.toggle("stoppable", Boolean(screen.stop));
+  $("stop").textContent = screen.stop;
+  keepDraft($("text"), `text ${state.session ?? screen.id} ${screen.kind}`, screen.text);
+  keepDraft($("score"), `score ${state.session} ${screen.replay}`, 50);
+  $("step").scrollTop = 0;
   $("suggestions").replaceChildren(...screen.suggestions.map((text) => button(text, "small", () => write(text))));
   $("choices").replaceChildren(
     ...screen.choices.map((choice, index) => {
@@ -73,14 +86,32 @@ function showContext() {
   shown = context;
   $("heading").textContent = state.heading;
   $("task").textContent = state.task;
+  $("setup").textContent = state.setup;
   $("notices").replaceChildren(...state.notices.map((text) => element("li", text)));
-  const open = (rollout) => () => review(rollout, state.holds, send);
+  const open = (rollout) => () => review(rollout, state, send);
   const name = ({ label, score }) => (score === null ? label : `${label} · ${Math.round(score)}`);
-  $("played").replaceChildren(...state.played.map((each) => button(name(each), "small", open(each))));
+  const chips = state.played.map((each) => button(name(each), "small", open(each)));
+  if (state.preference) {
+    const preference = state.preference === "TIE" ? "A tie" : `${state.preference} did better`;
+    chips.push(button(preference, "small", () => send("preference")));
+  }
+  $("played").replaceChildren(...chips);
+  $("played").scrollLeft = $("played").scrollWidth;
   const last = state.played.find((each) => each.label === state.screen.replay);
-  $("replay").hidden = !last?.cameras.length;
+  $("replay").hidden = !last;
+  $("replay").textContent = last?.cameras.length ? "Replay, note" : "Add a note";
   $("replay").onclick = open(last);
   enable();
+}
+
+function showClock() {
+  const times = state.began === null ? [] : [Math.max(state.clock - state.began, 0), state.limit];
+  $("clock").textContent = times.filter((each) => each !== null).map(minutes).join(" of ");
+}
+
+function reopenReview() {
+  const rollout = state.played.find(({ label }) => sessionStorage.review === `${state.screen.id} ${label}`);
+  if (rollout) review(rollout, state, send);
 }
 
 function settle() {
@@ -91,22 +122,28 @@ function settle() {
     enable();
     // On a phone, the keyboard would cover the cameras.
     if (matchMedia("(pointer: fine)").matches) $("text").focus();
-  }, SETTLE_MS);
+  }, state.screen.stop ? SUCCESS_MS : SETTLE_MS);
   enable();
 }
 
 function enable() {
-  $("lost").hidden = connected;
+  $("lost").hidden = connected || !$("restarted").hidden;
   document.body.classList.toggle("lost", !connected);
   if (!state) return;
-  const { screen, holds } = state;
+  const { screen, holds, handover } = state;
+  const [running, scored] = [screen.kind === "running", hasDraft($("score"))];
   const asking = connected && screen.choices.length > 0;
   $("text").hidden = !(holds && screen.entry === "text");
   $("score").hidden = !(holds && screen.entry === "score");
   $("choices").hidden = $("suggestions").hidden = !holds;
   $("watching").hidden = holds || screen.kind === "ended";
-  $("take").disabled = !connected || screen.kind === "running";
-  for (const each of [...$("played").children, $("replay")]) each.disabled = !asking;
+  $("watching-text").textContent =
+    handover === null ? "Another browser holds the controls." : `You get the controls in ${handover} s, unless the other browser keeps them.`;
+  $("take").hidden = handover !== null;
+  $("take").disabled = !connected || running;
+  $("asked").hidden = !holds || handover === null;
+  $("asked-text").textContent = `Another browser gets the controls in ${handover} s.`;
+  for (const each of [...$("played").children, $("replay")]) each.disabled = !asking || running;
   screen.choices.forEach((choice, index) => {
     const slider = choice.reads && screen.entry === "score";
     choices()[index].disabled = !(asking && holds && settled) || (slider && !scored);
@@ -117,6 +154,7 @@ function enable() {
 function answer(choice) {
   answeredAt = performance.now();
   send("answer", { choice, text: $(state.screen.entry ?? "text").value });
+  dropDraft($("score"));
 }
 
 function stop() {
@@ -126,11 +164,13 @@ function stop() {
 }
 
 function write(text) {
-  sessionStorage.setItem(draft(), ($("text").value = text));
+  $("text").value = text;
+  saveDraft($("text"));
 }
 
 function slide(value) {
-  [$("score").value, scored] = [value, true];
+  $("score").value = value;
+  saveDraft($("score"));
   enable();
 }
 
@@ -140,10 +180,11 @@ function onKey(event) {
   const typing = target === $("text");
   const presses = (key === "Enter" && !event.shiftKey) || (key === " " && !typing);
   const step = { ArrowLeft: -1, ArrowUp: -1, PageUp: -1, ArrowRight: 1, ArrowDown: 1, PageDown: 1 }[key];
-  if (state.screen.kind === "running") {
-    if (!(presses || key === "Escape")) return;
+  if (state.screen.stop && (presses || key === "Escape")) {
     // A pedal that is held down repeats its key.
     if (!event.repeat) stop();
+  } else if (presses && target === document.body && performance.now() < stopKeyAt + LATE_KEY_MS && !hasDraft($("score"))) {
+    stopKeyAt = performance.now();
   } else if (presses) {
     const pressed = target.matches("button") ? target : $("choices").querySelector(".main");
     if (!event.repeat) pressed?.click();
@@ -163,8 +204,7 @@ function onKey(event) {
 
 // On the way down, which is a tenth of a second sooner than a click.
 $("stop").onpointerdown = $("stop").onclick = stop;
-$("take").onclick = () => send("take");
-$("text").oninput = () => write($("text").value);
+for (const type of ["take", "give", "keep"]) $(type).onclick = () => send(type);
 $("score").oninput = $("score").onpointerup = () => slide($("score").value);
 addEventListener("keydown", onKey);
 for (const name of ["click", "keydown", "visibilitychange"]) document.addEventListener(name, keepAwake);

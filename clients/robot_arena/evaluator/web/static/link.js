@@ -9,6 +9,7 @@ export function openSocket(path) {
 }
 
 export class Link {
+  #browser = sessionStorage.browser ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   #socket;
   #clock = 0;
   #timer;
@@ -17,9 +18,14 @@ export class Link {
 
   constructor(handlers) {
     this.handlers = handlers;
-    // The tab keeps this through a reload, and with it the controls.
-    sessionStorage.browser ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-    addEventListener("pagehide", () => this.#drop());
+    // The tab keeps its name through a reload, and with it the controls. The name is stored only
+    // while the page is away, since a copy of a tab gets a copy of its storage.
+    sessionStorage.removeItem("browser");
+    addEventListener("pageshow", () => sessionStorage.removeItem("browser"));
+    addEventListener("pagehide", () => {
+      sessionStorage.browser = this.#browser;
+      this.#drop();
+    });
     this.#connect();
   }
 
@@ -29,7 +35,7 @@ export class Link {
   }
 
   #connect() {
-    this.#socket = openSocket(`controls/${sessionStorage.browser}`);
+    this.#socket = openSocket(`controls/${this.#browser}`);
     this.#socket.onmessage = ({ data }) => this.#receive(data);
     this.#socket.onclose = () => this.#drop();
     this.#after(Math.max(this.#patience, 5000), () => this.#drop());
@@ -58,6 +64,16 @@ export class Link {
     if (this.#ended) return;
     this.handlers.lost();
     this.#after(RETRY_MS, () => this.#connect());
+    this.#checkSecret();
+  }
+
+  // A refused websocket does not say why, and a plain request does.
+  async #checkSecret() {
+    const reply = await fetch("parts.js", { signal: AbortSignal.timeout(2000) }).catch(() => null);
+    if (reply?.status !== 403) return;
+    this.#ended = true;
+    this.#drop();
+    this.handlers.restarted();
   }
 
   #after(milliseconds, action) {

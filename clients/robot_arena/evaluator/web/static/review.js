@@ -1,22 +1,31 @@
-// A finished rollout: its videos, and changing its score or running it again.
+// A finished rollout: its videos, its note, and changing its score or running it again.
 
 import { openSocket } from "./link.js";
-import { $, button } from "./parts.js";
+import { $, button, dropDraft, hasDraft, keepDraft } from "./parts.js";
 
 let socket;
 
-export function review(rollout, mayChange, send) {
-  const change = (type, text) => {
+export function review(rollout, state, send) {
+  const change = (type, field, text = field?.value) => {
     $("review").close();
+    if (field) dropDraft(field);
     send(type, { label: rollout.label, text });
   };
-  $("review-title").textContent = `Policy ${rollout.label}`;
-  $("changes").hidden = !(mayChange && rollout.amendable);
+  // A reload opens it again.
+  sessionStorage.review = `${state.screen.id} ${rollout.label}`;
+  const facts = [`Policy ${rollout.label}`, rollout.seconds && `${rollout.seconds.toFixed(1)} s`, rollout.failure];
+  $("review-title").textContent = facts.filter(Boolean).join(" · ");
+  $("changes").hidden = !(state.holds && rollout.amendable);
   $("rescore").hidden = rollout.score === null;
   $("rescore").onclick = () => change("rescore");
-  $("again").onclick = () => ($("spoiled").value.trim() ? change("again", $("spoiled").value) : $("spoiled").focus());
-  $("spoiled").value = "";
-  $("spoiled").parentElement.open = false;
+  $("mark").hidden = !(rollout.score === 100 && rollout.cameras.length);
+  $("mark").onclick = () => change("mark", null, $("video").currentTime.toFixed(2));
+  keepDraft($("note"), `note ${state.session} ${rollout.label}`, rollout.note ?? "");
+  $("noting").open = Boolean($("note").value) || !rollout.cameras.length;
+  $("save-note").onclick = () => change("note", $("note"));
+  keepDraft($("spoiled"), `spoiled ${state.session} ${rollout.label}`, "");
+  $("spoiling").open = hasDraft($("spoiled"));
+  $("again").onclick = () => ($("spoiled").value.trim() ? change("again", $("spoiled")) : $("spoiled").focus());
   const cameras = rollout.cameras.length > 1 ? rollout.cameras : [];
   $("video-cameras").replaceChildren(...cameras.map((name) => button(name, "small", () => play(rollout.label, name))));
   $("video").hidden = !rollout.cameras.length;
@@ -44,5 +53,16 @@ function unload() {
   $("no-video").hidden = true;
 }
 
+function showMoment() {
+  $("mark").textContent = `Succeeded at ${$("video").currentTime.toFixed(1)} s`;
+  $("mark").disabled = !$("video").currentTime;
+}
+
+$("video").ontimeupdate = $("video").onloadstart = showMoment;
+showMoment();
 $("close").onclick = () => $("review").close();
-$("review").onclose = () => $("review").open || unload();
+$("review").onclose = () => {
+  if ($("review").open) return;
+  sessionStorage.removeItem("review");
+  unload();
+};
