@@ -21,7 +21,8 @@ import numpy as np
 
 from robot_arena.evaluator import Observation
 
-RATE, ROWS, POLICY_SECONDS = 50, 25, 0.05
+RATE, ROWS = 50, 25
+USUAL_TASK = f"0.05 0 {ROWS}"
 CAMERAS = ("cam_high", "cam_left_wrist", "cam_right_wrist")
 ROUND_SECONDS = 5
 
@@ -57,38 +58,45 @@ class Robot:
         pass
 
 
-def serve_policy(urls):
+def serve_policies(urls):
+    """One for each execution. The task gives the latency, its jitter and the chunk's rows."""
     from tests.support.policy_servers import PolicyServer
 
-    def reply(_):
-        server.observations.clear()
-        time.sleep(POLICY_SECONDS)
-        return {"actions": np.zeros((ROWS, 14))}
+    def reply(request):
+        for server in servers.values():
+            server.observations.clear()
+        latency, jitter, rows = map(float, request["prompt"].split())
+        time.sleep(latency * random.uniform(1 - jitter, 1 + jitter))
+        return {"actions": np.zeros((int(rows), 14))}
 
+    random, servers = np.random.default_rng(0), {}
     greeting = {"action_space": "joint_position", "cameras": CAMERAS, "image_resolution": [224] * 2}
-    with PolicyServer(greeting=greeting, reply=reply) as server:
-        urls.put(server.url)
-        threading.Event().wait()
+    for execution in ("wait", "overlap"):
+        server = PolicyServer(greeting=greeting | {"execution": execution}, reply=reply)
+        servers[execution] = server.__enter__()
+    urls.put({execution: server.url for execution, server in servers.items()})
+    threading.Event().wait()
 
 
 @contextlib.contextmanager
-def station(*, real_time=True):
-    """Yields the rig, and a function that runs a rollout and returns its outcome and times."""
+def station(*, rate=RATE, real_time=True):
+    """Yields the rig, a function that runs a rollout, and the folder of its files."""
     # Imported here, since the robot's process loads this module and has no use for them.
     from robot_arena.evaluator.config import Config
     from robot_arena.evaluator.driver import Driver
     from robot_arena.evaluator.policy import connected
     from robot_arena.evaluator.rig import Rig
-    from robot_arena.evaluator.rollout import roll_out
+    from robot_arena.evaluator.rollout import Settings, roll_out
 
-    def run(steps, wants_stop=lambda: False):
+    def run(steps, wants_stop=lambda: None, task=USUAL_TASK, execution="wait", video="small"):
+        """The outcome, and the times at which the actions reached the robot."""
         config.max_steps = steps
-        with connected(url, rig.platform, "benchmark") as policy:
-            outcome = roll_out(rig, policy, "wave", folder, wants_stop)
+        with connected(url[execution], rig.platform, "benchmark") as policy:
+            outcome = roll_out(rig, policy, task, folder, wants_stop, Settings(video=video))
         return outcome, np.load(folder / "times.npy")
 
     spawn = multiprocessing.get_context("spawn")
-    spawn.Process(target=serve_policy, args=[urls := spawn.Queue()], daemon=True).start()
+    spawn.Process(target=serve_policies, args=[urls := spawn.Queue()], daemon=True).start()
     url = urls.get()
     with tempfile.TemporaryDirectory() as name:
         config = Config(
@@ -102,7 +110,8 @@ def station(*, real_time=True):
         with contextlib.closing(Driver.load(config)) as driver:
             rig = Rig(config, driver, None)
             rig.connect()
-            yield rig, run
+            rig.platform = rig.platform.model_copy(update={"rate": rate})
+            yield rig, run, folder
 
 
 def bare_loop(steps):
@@ -119,7 +128,7 @@ def errors(times):
     return abs((chunks - chunks[:, :1]) * RATE - np.arange(ROWS))[:, 1:].ravel()
 
 
-def measure_timing(run, seconds, wants_stop=lambda: False):
+def measure_timing(run, seconds, wants_stop=lambda: None):
     ours, bare, outcomes = [], [], []
     for _ in range(max(round(seconds / ROUND_SECONDS), 1)):
         outcome, times = run(ROUND_SECONDS * RATE, wants_stop)
@@ -132,8 +141,17 @@ def measure_timing(run, seconds, wants_stop=lambda: False):
             f"{name}: {np.mean(found <= 0.2):.2%} of {len(found)} steps within a fifth of a "
             f"period; median error {median:.2f} ms, 99th percentile {high:.2f} ms"
         )
-    rate, lost = np.mean([o.rate for o in outcomes]), sum(o.frames_left_out for o in outcomes)
-    print(f"recorded rate {rate:.2f} Hz; {lost} frames left out of the videos")
+    rate = np.mean([outcome.measures.rate for outcome in outcomes])
+    print(f"recorded rate {rate:.2f} Hz, waits included")
+    print(*[warning for outcome in outcomes for warning in outcome.warnings], sep="\n", end="")
+
+
+def measure_processor_time(run, steps=250):
+    for video in ("none", "small", "full"):
+        began = time.process_time()
+        run(steps, video=video)
+        spent = (time.process_time() - began) / steps
+        print(f"video {video}: {spent * 1000:.2f} ms of the client's processor time a step")
 
 
 def measure_memory(run, long_steps):
@@ -142,7 +160,6 @@ def measure_memory(run, long_steps):
 
     def sample():
         peaks[-1] = max(peaks[-1], sum(each.memory_info().rss for each in processes))
-        return False
 
     children = psutil.Process().children()
     drivers = [each for each in children if "foreign.host" in " ".join(each.cmdline())]
@@ -160,7 +177,7 @@ def main():
     parser.add_argument("--long-steps", type=int, default=6000, help="0 leaves memory out.")
     parser.add_argument("--web", action="store_true", help="With the console open, and its Stop.")
     asked = parser.parse_args()
-    with station() as (rig, run):
+    with station() as (rig, run, _):
         if asked.web:
             from benchmarks.console import measure_with_console
 
@@ -168,7 +185,8 @@ def main():
         else:
             measure_timing(run, asked.seconds)
     if asked.long_steps:
-        with station(real_time=False) as (_, run):
+        with station(real_time=False) as (_, run, _):
+            measure_processor_time(run)
             measure_memory(run, asked.long_steps)
 
 
