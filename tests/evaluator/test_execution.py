@@ -96,7 +96,7 @@ def server():
 def run(tmp_path, server):
     def run_on(robot, settings=None, steps=40, wants_stop=lambda: None, **handshake):
         server.greeting = GREETING | handshake
-        config = Config(folder=tmp_path, max_steps=steps)
+        config = Config(folder=tmp_path).model_copy(update={"max_steps": steps})
         rig = Rig(config, Driver.of(robot), lambda *_: parse_platform(robot.describe_platform()))
         rig.connect()
         with connected(server.url, rig.platform, "alias", 7) as policy:
