@@ -1,6 +1,7 @@
 """Comparing two pictures of a scene from one fixed camera. Stations and the arena both use it."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -14,6 +15,8 @@ _NOISE_MULTIPLE = 4
 # A stronger change of brightness is no longer the same scene to a policy.
 _GAINS = (0.6, 1.6)
 _FITS = 3
+# Nobody puts a thing back exactly, so a point may match any of those around it.
+_NEAR = (3, 3, 1)
 
 
 def fixed_cameras(names: Collection[str]) -> list[str]:
@@ -41,16 +44,21 @@ def changed_areas(first: PIL.Image.Image, later: PIL.Image.Image) -> NDArray[np.
         np.asarray(picture.convert("RGB").resize((width, height), PIL.Image.Resampling.BOX), float)
         for picture in (first, later)
     )
-    distance = ndimage.gaussian_filter(_distance_after_relighting(before, after), 0.7)
-    noise = min(float(np.median(distance)), _LEAST_DIFFERENCE / 2)
+    before = _relit(before, after)
+    noise = min(float(np.median(abs(after - before).max(axis=-1))), _LEAST_DIFFERENCE / 2)
+
+    def beyond_neighbours(one: NDArray[np.float64], other: NDArray[np.float64]) -> Any:
+        low, high = ndimage.minimum_filter(other, _NEAR), ndimage.maximum_filter(other, _NEAR)
+        return abs(one - np.clip(one, low, high)).max(axis=-1)
+
+    distance = np.maximum(beyond_neighbours(before, after), beyond_neighbours(after, before))
+    distance = ndimage.gaussian_filter(distance, 0.7)
     changed = distance > max(_LEAST_DIFFERENCE, _NOISE_MULTIPLE * noise)
     return np.asarray(ndimage.binary_opening(changed, np.ones((3, 3), bool)), bool)
 
 
-def _distance_after_relighting(
-    before: NDArray[np.float64], after: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Each point's largest difference in a colour, once `before` is lit like `after`.
+def _relit(before: NDArray[np.float64], after: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`before`, lit like `after`.
 
     Each colour has a gain that varies linearly across the picture. It is fitted by least trimmed
     squares, so that the things which moved do not count as light.
@@ -64,6 +72,7 @@ def _distance_after_relighting(
             terms = plane[kept] * before[kept, colour, None]
             gains = np.linalg.lstsq(terms.T @ terms, terms.T @ after[kept, colour])[0]
             relit[..., colour] = before[..., colour] * np.clip(plane @ gains, *_GAINS)
-        distance: NDArray[np.float64] = abs(after - np.minimum(relit, 255)).max(axis=-1)
+        relit = np.minimum(relit, 255)
+        distance = abs(after - relit).max(axis=-1)
         kept = distance <= np.quantile(distance, 0.75)
-    return distance
+    return relit
