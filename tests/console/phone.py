@@ -7,19 +7,22 @@ from playwright.sync_api import expect
 
 from tests.console.rig import PATIENCE
 
-PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+PHONE = {"viewport": {"width": 375, "height": 553}, "has_touch": True, "is_mobile": True}
+# What the browser itself logs while the station cannot be reached.
+LOST = ("WebSocket connection", "Failed to load resource: net::")
 
 
 class Phone:
     def __init__(self, context, network):
         context.set_default_timeout(1000 * PATIENCE)
         self.network, self.page, self.errors = network, context.new_page(), []
+        self.stop_box = None
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", self._note)
         self.page.goto(network.url)
 
     def _note(self, message):
-        if message.type == "error" and not message.text.startswith("WebSocket connection"):
+        if message.type == "error" and not message.text.startswith(LOST):
             self.errors.append(message.text)
 
     def button(self, name):
@@ -45,7 +48,17 @@ class Phone:
         assert moves() == before
         for each in self.page.locator("#choices button, #stop:visible, footer").all():
             expect(each).to_be_in_viewport(ratio=0.99)
+        self.keeps_stops_place()
         self.photograph(title)
+
+    def keeps_stops_place(self):
+        """Wherever a finger lands on Stop, it lands on no other button in any other screen."""
+        stop = self.page.locator("#stop")
+        if stop.is_visible():
+            self.stop_box = stop.bounding_box()
+        elif self.stop_box:
+            step = self.page.locator("#step").bounding_box()
+            assert step["y"] + step["height"] <= self.stop_box["y"]
 
     def photograph(self, name):
         """With CONSOLE_SCREENSHOTS, keeps a light and a dark picture in that folder."""

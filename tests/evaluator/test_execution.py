@@ -193,6 +193,16 @@ def test_an_answer_that_comes_after_stop_never_moves_the_arm(run, server):
     assert measures.ended == "stopped" and moved == [len(robot.actions)] == [measures.steps]
 
 
+def test_a_policys_start_pose_is_reached_before_the_clock_starts_and_can_be_stopped(run, server):
+    measures = run(robot := Arm(), steps=1, start_pose=[0.5, 0])
+    assert server.observations[0]["observation/position"] == pytest.approx([0.5, 0], abs=0.1)
+    assert measures.steps == 1 < len(robot.actions)
+
+    robot = Arm()
+    measures = run(robot, wants_stop=lambda: robot.actions and "stopped", start_pose=[9, 0])
+    assert (measures.steps, len(robot.actions), robot.calls[-1]) == (0, 1, "stop")
+
+
 def test_a_waiting_robot_is_held_and_limited_from_where_it_then_is(run, server, monkeypatch):
     def slow(request):
         assert held.wait(60)
@@ -225,7 +235,12 @@ def test_without_video_a_simulator_gives_only_the_images_that_are_sent(
     run(Slider(), {"video": "none"}, history=history)
 
     assert len(given) == rendered and not list(tmp_path.glob("*.mp4"))
-    assert [request["observation/front"].max() for request in server.observations] == [0, 10, 20, 30]
+    assert [request["observation/front"].max() for request in server.observations] == [
+        0,
+        10,
+        20,
+        30,
+    ]
     assert np.load(tmp_path / "trajectory.npz")["action"].shape == (40, 2)
 
 

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from concurrent import futures
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
+
+import numpy as np
 
 from robot_arena.evaluator.config import DEFAULT_STEPS, MAX_STEPS
 from robot_arena.evaluator.console import Stop
@@ -61,8 +63,7 @@ def roll_out(
             rig.driver.start(policy.config.action_space)
             loop = _Loop(rig, policy, task, wants_stop, settings, episode)
             try:
-                while True:
-                    loop.step()
+                loop.run()
             except _Ended as end:
                 ended = end.reason
             except RolloutCut as error:
@@ -87,7 +88,7 @@ class _Ended(Exception):
 
 
 class _Loop:
-    """One rollout's steps. Any of them may raise _Ended or RolloutCut."""
+    """One rollout's steps. `run` ends by raising _Ended or RolloutCut."""
 
     def __init__(
         self,
@@ -113,9 +114,16 @@ class _Loop:
         self._action: Rows | None = None
         self._first_action_at = self._last_action_at = 0.0
         self._limited_steps = 0
-        self.pace = Pace(rate, rig.driver.keep_alive) if rig.real_time else SimulatedPace(rate)
+        self.pace = self._new_pace()
 
-    def step(self) -> None:
+    def run(self) -> NoReturn:
+        if pose := self._policy.config.start_pose:
+            self._rig.move_to(self._space, np.array(pose, np.float32), self._heed_stop)
+            self.pace = self._new_pace()
+        while True:
+            self._step()
+
+    def _step(self) -> None:
         rig, pace, schedule = self._rig, self.pace, self._schedule
         pace.await_observation(needs_chunk=not schedule.left)
         self._take_answer()
@@ -158,6 +166,10 @@ class _Loop:
             waited=round(self.pace.waited, 3),
             limited=self._limited_steps / steps if steps else None,
         )
+
+    def _new_pace(self) -> Pace | SimulatedPace:
+        rig, rate = self._rig, self._rig.platform.rate
+        return Pace(rate, rig.driver.keep_alive) if rig.real_time else SimulatedPace(rate)
 
     def _observe(self) -> State:
         rig, history, schedule = self._rig, self._policy.config.history, self._schedule

@@ -54,7 +54,7 @@ function unload() {
 }
 
 function showMoment() {
-  $("mark").textContent = `Succeeded at ${$("video").currentTime.toFixed(1)} s`;
+  $("mark").textContent = `Mark success: ${$("video").currentTime.toFixed(1)}\u00a0s`;
   $("mark").disabled = !$("video").currentTime;
 }
 
