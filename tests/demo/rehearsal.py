@@ -39,6 +39,6 @@ def rehearse(sessions, seed):
             person.ready(label)
             roll_out(policies[name], robot, person, row["instruction"])
             row[f"policy_{label.lower()}"] = name
-            row[f"progress_{label.lower()}"] = person.progress(label) / 100
+            row[f"progress_{label.lower()}"] = person.score(label).progress / 100
         rows.append(row | {"preference": person.preference(), "feedback": person.reason()})
     return pd.DataFrame(rows)

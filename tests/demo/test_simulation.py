@@ -50,7 +50,7 @@ def test_a_policy_that_never_slips_does_every_task_from_its_image(camera):
         task = person.task()
         person.ready("A")
         roll_out(SimulatedPolicy(flawless, random), robot, person, task)
-        assert person.progress("A") == 100, task
+        assert person.score("A").progress == 100, task
 
 
 def test_honest_labs_recover_the_order_of_skill(table):

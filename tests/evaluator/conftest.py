@@ -56,7 +56,7 @@ class Station:
             for _ in range(sessions):
                 day.run_session(trial=trial)
             if sessions:
-                day.park()
+                day.robot.park()
 
     def pending(self):
         return list((self.folder / "pending").iterdir())

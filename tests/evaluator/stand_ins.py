@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 from robot_arena.evaluator import Observation
+from robot_arena.evaluator.console import Score
 
 TASK = "put the cup in the bowl"
 REASON = "A got there; B stopped short"
@@ -17,7 +18,7 @@ class Person:
         self.continues, self.before = continues, {}
         self.scores, self.correction = {"A": 100, "B": 30}, None
         self.asked, self.told, self.waits = [], [], []
-        self.wants_stop = lambda: False
+        self.wants_stop, self.failure = lambda: None, None
         self.on_wait = lambda: time.sleep(0.02)
 
     @property
@@ -39,7 +40,9 @@ class Person:
     def attach(self, view):
         self.view = view
 
-    def stand_clear(self):
+    def stand_clear(self, warning=None):
+        if warning:
+            self.tell(warning)
         self._answer("clear", None)
 
     def task(self):
@@ -60,15 +63,20 @@ class Person:
     def note(self):
         return self._answer("note", "the lamp was off")
 
-    def show(self, picture):
+    def show(self, picture, earlier=False):
         self.picture = picture.read_bytes()
-        self._answer("scene", None)
+        self._answer("earlier scene" if earlier else "scene", None)
 
-    def ready(self, label):
-        return self._answer(f"ready {label}", True)
+    def ready(self, label, policy=None):
+        return self._answer(" ".join(filter(None, ["ready", label, policy])), True)
 
-    def progress(self, label, then_resets):
-        return self._answer(f"progress {label}", self.scores.get(label, 50))
+    def score(self, label, then_resets):
+        score = self.scores.get(label, 50)
+        failure = self.failure if score < 100 else None
+        return self._answer(f"progress {label}", Score(score, failure))
+
+    def resumes(self):
+        return self._answer("resume", self.continues)
 
     def preference(self):
         return self._answer("preference", "A")

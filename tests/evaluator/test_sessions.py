@@ -9,7 +9,7 @@ import PIL.Image
 import pytest
 
 from robot_arena.broker.sessions.lifecycle import expire_idle_sessions
-from robot_arena.evaluator import pace, policy, rollout
+from robot_arena.evaluator import pace, policy
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.wire.errors import ArenaError
 from tests.evaluator.arena import kept_files
@@ -57,6 +57,7 @@ def test_session_after_session_is_counted_with_its_files(arena, station):
     assert {name: array.shape for name, array in trajectory.items()} == {
         "action": (12, 8),
         "seconds": (12,),
+        "frame": (12,),
         "joint_position": (12, 7),
         "cartesian_position": (12, 6),
         "gripper_position": (12, 1),
@@ -126,7 +127,7 @@ def test_actions_are_shaped_for_droid_and_a_long_delay_is_not_made_up(arena, sta
             return self.now
 
         def sleep(self, seconds):
-            self.now += seconds
+            self.now += max(seconds, 1e-9)
 
     def act(action):
         times.append(clock.now)
@@ -134,7 +135,6 @@ def test_actions_are_shaped_for_droid_and_a_long_delay_is_not_made_up(arena, sta
         clock.now += 1 if len(times) == 3 else 0.01
 
     monkeypatch.setattr(pace, "time", clock := Clock())
-    monkeypatch.setattr(rollout, "time", clock)
     station.robot.real_time = True
     times, station.robot.act = [], act
     for server in arena.policies.values():

@@ -1,7 +1,7 @@
 import pytest
 
+from robot_arena.evaluator.answers import stage
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.evaluator.terminal import _stage
 from robot_arena.experiments.checkpoints import check_checkpoints
 from robot_arena.experiments.file import TEMPLATE, read_experiment
 
@@ -77,6 +77,6 @@ def test_a_missing_checkpoint_is_found_before_anything_starts(read, tmp_path):
 def test_a_stage_is_typed_by_number_or_name():
     stages = ["reached", "gripped", "lifted", "Placed"]
     typed = ["0", "none", "f", "1", "GRIPPED", "placed", "s"]
-    assert [_stage(text, stages) for text in typed] == [0, 0, 0, 25, 50, 100, 100]
+    assert [stage(text, stages) for text in typed] == [0, 0, 0, 25, 50, 100, 100]
     with pytest.raises(ValueError, match="from 0 to 4"):
-        _stage("50", stages)
+        stage("50", stages)

@@ -10,8 +10,7 @@ from random import Random
 from robot_arena.demo.cast import Lab
 from robot_arena.demo.reasons import Impression, Outcome, describe, write_reason
 from robot_arena.demo.tasks import Task, draw_task
-from robot_arena.evaluator.console import LiveView, Status
-from robot_arena.evaluator.journal import Entry
+from robot_arena.evaluator.console import LiveView, OpenSession, Score, Status, Stop
 from robot_arena.robots.simulated.robot import SimulatedRobot
 from robot_arena.wire.api.sessions import Preference
 
@@ -40,7 +39,7 @@ class SimulatedEvaluator:
     def attach(self, view: LiveView) -> None:
         """It watches the scene itself."""
 
-    def stand_clear(self) -> None:
+    def stand_clear(self, warning: str | None = None) -> None:
         """Nobody stands at a simulated robot."""
 
     def task(self) -> str:
@@ -65,7 +64,7 @@ class SimulatedEvaluator:
     def paused(self, notice: str | None) -> None:
         self.tell(notice or "Going on.")
 
-    def begin(self, entry: Entry) -> None:
+    def begin(self, session: OpenSession) -> None:
         """It remembers the session itself."""
 
     def end(self) -> None:
@@ -74,21 +73,22 @@ class SimulatedEvaluator:
     def note(self) -> str:
         return ""
 
-    def show(self, picture: Path) -> None:
+    def show(self, picture: Path, earlier: bool = False) -> None:
         """The simulated robot puts the scene back itself."""
 
-    def ready(self, label: str) -> bool:
+    def ready(self, label: str, policy: str | None = None) -> bool:
         self._poses, self._first_step = [], self._robot.steps
         return True
 
-    def wants_stop(self) -> bool:
+    def wants_stop(self) -> Stop | None:
         # One pose a step, however often it is asked.
         self._poses[self._robot.steps - self._first_step :] = [
             (self._robot.tip, self._robot.closed)
         ]
-        return len(self._poses) > _PATIENCE and len(set(self._poses[-_PATIENCE:])) == 1
+        still = len(self._poses) > _PATIENCE and len(set(self._poses[-_PATIENCE:])) == 1
+        return "stopped" if still else None
 
-    def progress(self, label: str, *, then_resets: bool = False) -> float:
+    def score(self, label: str, *, then_resets: bool = False) -> Score:
         seen = self._impression()
         # The arena hides a policy's name and address, but not its habits.
         snapped = [closed for _, closed in self._poses[1:5]] == [True, False, True, False]
@@ -98,7 +98,7 @@ class SimulatedEvaluator:
         elif self._recognised:
             seen = replace(seen, outcome=Outcome.MISSED, progress=min(seen.progress, 20))
         self._seen[label] = seen
-        return seen.progress
+        return Score(seen.progress)
 
     def preference(self) -> Preference:
         a, b = self._seen["A"], self._seen["B"]
@@ -122,6 +122,9 @@ class SimulatedEvaluator:
     def goes_on(self) -> bool:
         """After a restart, neither the scene nor the memory of it is left."""
         return False
+
+    def resumes(self) -> bool:
+        return True
 
     def may_park(self) -> bool:
         return True

@@ -11,9 +11,9 @@ from robot_arena.demo.evaluators import SimulatedEvaluator
 from robot_arena.demo.servers import policy_server
 from robot_arena.demo.stations import station
 from robot_arena.demo.tasks import draw_task
-from robot_arena.evaluator.console import Status
-from robot_arena.evaluator.journal import Entry
+from robot_arena.evaluator.console import OpenSession, Status
 from robot_arena.experiments.rounds import Rounds
+from robot_arena.experiments.running import round_request
 from robot_arena.wire.api.people import Credentials
 from robot_arena.wire.client import ArenaClient
 
@@ -42,8 +42,8 @@ class _RoundEvaluator(SimulatedEvaluator):
     def between_rounds(self, status: Status) -> None:
         time.sleep(self.pause if status.rollouts >= 8 else 0)
 
-    def begin(self, entry: Entry) -> None:
-        self.set_scene(_TASKS[entry.record.instruction])
+    def begin(self, session: OpenSession) -> None:
+        self.set_scene(_TASKS[session.view().instruction])
 
     def note(self) -> str:
         return self.remarks()
@@ -68,7 +68,8 @@ def run_experiment(plan: Plan, operator: ArenaClient, account: Credentials, fold
         }
         experiment_id = operator.post("/experiments", request)["experiment_id"]
         opened = station(LAB, operator.url, account.code or "", folder / plan.name, _RoundEvaluator)
-        day, person = stack.enter_context(opened)
+        evaluation, person = stack.enter_context(opened)
         person.pause = plan.seconds_between_rounds
-        day.deliver_rounds()
-        Rounds(day, person, experiment_id, plan.name, lambda: None).play()
+        evaluation.station.deliver_rounds()
+        asking = round_request(evaluation.robot, plan.name)
+        Rounds(evaluation.station, evaluation.robot, experiment_id, asking).play()

@@ -36,5 +36,5 @@ def station(
     robot = SimulatedRobot(dict.fromkeys(lab.cameras, ""), room=room)
     person = kind(lab, robot, Random())
     robot.real_time = False
-    with evaluation(config, person, lambda _: Driver.of(robot)) as day:
-        yield day, person
+    with evaluation(config, person, lambda _: Driver.of(robot)) as opened:
+        yield opened, person

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import httpx
 
+from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import Entry, Rollout
 from robot_arena.evaluator.recording import episode_files
@@ -51,27 +52,31 @@ class Broker:
         self._client.http.close()
         self._store.close()
 
-    def with_retries(self, call: Callable[[], _Result], wait: Callable[[float], None]) -> _Result:
+    def with_retries(self, call: Callable[[], _Result], console: Console) -> _Result:
         """Returns what `call` does, however long the arena is away."""
         pause, told = 0.5, None
         while True:
             self._retry_after = None
             try:
-                return call()
+                result = call()
+                break
             except ArenaError as error:
                 if not error.passing:
                     raise
                 pause = min(pause * 2, _LONGEST_PAUSE)
                 seconds = self._retry_after or pause
                 if error.status == 429:
-                    self._tell(f"The arena asks you to wait {seconds:.0f} s: {error}.")
+                    console.paused(f"The arena asks you to wait {seconds:.0f} s: {error}.")
                 elif str(error) != told:
-                    self._tell(
+                    console.paused(
                         f"Trying again until it works: {error}. Everything is saved, so you can "
                         "also leave with Ctrl-C, and the next start sends it."
                     )
                 told = str(error)
-            wait(seconds)
+            console.wait(seconds)
+        if told:
+            console.paused(None)
+        return result
 
     def check_access(self) -> None:
         """Fail before the robot moves if the address or the code is wrong."""

@@ -1,79 +1,51 @@
-"""Session after session: opening each at the arena, and delivering it afterwards."""
+"""Sessions of the arena: a task of the evaluator's choice, two rollouts and a preference."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from robot_arena.evaluator.broker import Broker
 from robot_arena.evaluator.config import Config
-from robot_arena.evaluator.console import Console
+from robot_arena.evaluator.console import Amendment, ChangePreference, ChangeTask, Console
 from robot_arena.evaluator.driver import Driver
-from robot_arena.evaluator.journal import Entry, Journal, Record, open_journal
-from robot_arena.evaluator.rig import STILL_HOLDING, Rig
-from robot_arena.evaluator.session import Renew, Session, prepare_robot
-from robot_arena.wire.api.sessions import NewSession, SessionStatus
+from robot_arena.evaluator.episodes import UNATTENDED_REPEATS, Episodes
+from robot_arena.evaluator.journal import Entry, Record
+from robot_arena.evaluator.policy import RelayDown, is_relayed
+from robot_arena.evaluator.robot_player import LoadDriver, RobotPlayer
+from robot_arena.evaluator.station import Station, open_station
+from robot_arena.wire.api.sessions import NewSession, Preference, SessionState, Side, Verdict
 from robot_arena.wire.errors import ArenaError
-from robot_arena.wire.platforms import Platform
 
-_SAME_PAIR = "Your next session has the same two policies."
-_OUTCOMES = {
-    SessionStatus.COUNTED: "The session counts. Thank you.",
-    SessionStatus.TRIAL: "The trial is recorded. Trials are never ranked.",
-    SessionStatus.INVALID: "The session is recorded as invalid, and does not count.",
-    SessionStatus.ABANDONED: f"The session was given up. {_SAME_PAIR}",
-    SessionStatus.EXPIRED: f"The session expired, having been idle too long. {_SAME_PAIR}",
-    SessionStatus.RESTARTED: "The session ended when another was opened with your access code.",
-    SessionStatus.POLICY_FAILED: "The session is over.",
-}
-_ROUND_OUTCOMES = {
-    SessionStatus.SCORED: "",
-    SessionStatus.HELD: "Until then the round does not count.",
-}
-_ROUND_OVER = "That round does not count: the experiment has ended, or the round is played anew."
+# The broker learns of a policy's failure a moment after the relay.
+_LOOKS_AFTER_CUT = 5
 
 
 class Evaluation:
-    def __init__(
-        self, console: Console, journal: Journal, broker: Broker, rig: Callable[[], Rig]
-    ) -> None:
-        """`rig` is called only when needed, so that uploads finish even if the robot is down."""
-        self._console, self._journal, self.broker = console, journal, broker
-        self._rig = functools.cache(rig)
+    """Session after session: opening each at the arena, playing it and delivering it."""
+
+    def __init__(self, station: Station, robot: RobotPlayer) -> None:
+        self.station, self.robot = station, robot
 
     def finish_earlier(self) -> None:
-        """Send what earlier runs left, and offer to continue a session that was broken off."""
-        for entry in self.pending():
+        """Sends what earlier runs left, and offers to continue a session that was broken off."""
+        station = self.station
+        for entry in station.pending():
             if entry.record.experiment and not entry.record.ended:
-                self._console.tell("An experiment's round is left for `arena experiment run`.")
-            else:
-                self.resume(entry)
-
-    def deliver_rounds(self) -> None:
-        """Sends the finished rounds that earlier runs left."""
-        for entry in self.pending():
-            if entry.record.experiment and entry.record.ended:
-                self.resume(entry)
-
-    def pending(self) -> Iterator[Entry]:
-        return self._journal.pending(self._console.tell)
-
-    def connect(self) -> Rig:
-        """Returns the connected robot. Unless it needs nobody, the evaluator is asked first."""
-        if not (rig := self._rig()).connected:
-            prepare_robot(rig, self._console)
-        return rig
+                station.console.tell("An experiment's round is left for `arena experiment run`.")
+                continue
+            with station.taking_up(entry):
+                if not entry.record.ended:
+                    _Session(station, self.robot, entry).play(resumed=True)
+                station.deliver(entry)
 
     def run_session(
         self, *, trial: bool = False, task: str | None = None, seed: int | None = None
     ) -> bool:
-        """One session of the arena. Without `task` it is asked; False if the answer is none."""
-        rig = self._rig()
-        if not rig.unattended:
-            prepare_robot(rig, self._console)
-        if not (instruction := task or self._console.task()):
+        """Plays one session. Without `task` it is asked; False if the answer is none."""
+        station, robot, console = self.station, self.robot, self.station.console
+        if not robot.unattended:
+            robot.prepare()
+        if not (instruction := task or console.task()):
             return False
-        if rig.unattended:
-            prepare_robot(rig, self._console)
+        rig = robot.connect()
         request = NewSession(
             instruction=instruction,
             platform=rig.platform.name,
@@ -83,84 +55,126 @@ class Evaluation:
             trial=trial,
         )
         try:
-            assignment = self.broker.with_retries(
-                lambda: self.broker.open_session(request), self._console.wait
-            )
+            assignment = station.retrying(lambda: station.broker.open_session(request))
         except ArenaError as error:
             if error.code != "no_pair" or task:
                 raise
-            self._console.tell(f"There is no pair for you now: {error}.")
+            console.tell(f"There is no pair for you now: {error}.")
             return True
-        record = Record(instruction=request.instruction, assignment=assignment)
+        record = Record(
+            instruction=request.instruction, assignment=assignment, unattended=robot.unattended
+        )
         if seed is not None:
             record.seed = seed
-        self.play(record)
+        entry = station.journal.begin(record)
+        if assignment.notice:
+            console.tell(assignment.notice)
+        _Session(station, robot, entry).play()
+        station.deliver(entry)
         return True
 
-    def play(self, record: Record, renew: Renew | None = None) -> None:
-        """Runs and delivers a session that the arena has just assigned."""
-        record.unattended = self._rig().unattended
-        entry = self._journal.begin(record)
-        if record.assignment.notice:
-            self._console.tell(record.assignment.notice)
-        Session(entry, self._console, self.broker, self._rig, renew).play()
-        self._deliver(entry)
 
-    def resume(self, entry: Entry, renew: Renew | None = None) -> None:
-        """Finishes and delivers what an earlier run left."""
-        self._console.tell(f"Left from an earlier run: {entry.record.instruction!r}.")
-        try:
-            if not entry.record.ended:
-                Session(entry, self._console, self.broker, self._rig, renew).resume()
-            self._deliver(entry)
-        except ArenaError as error:
-            if error.code != "not_found":
-                raise
-            self._console.tell(f"It is another account's or arena's. It stays in {entry.folder}.")
+class _Session:
+    def __init__(self, station: Station, robot: RobotPlayer, entry: Entry) -> None:
+        self._entry, self._record = entry, entry.record
+        self._console, self._broker = station.console, station.broker
+        self._episodes = Episodes(station, robot, entry)
+        # A preference and scores that the evaluator stands by, though they disagree.
+        self._confirmed: object = None
 
-    def park(self) -> None:
-        """At a normal end. On any other, a robot that can park keeps holding its pose."""
-        if self._rig().parks and self._console.may_park():
-            self._rig().park()
+    def play(self, *, resumed: bool = False) -> None:
+        """Afterwards the record has ended, with a verdict or given up."""
+        record, episodes = self._record, self._episodes
+        self._console.begin(self._entry)
+        while not record.ended:
+            try:
+                if resumed:
+                    self._offer_to_continue()
+                    resumed = False
+                elif side := episodes.next_side():
+                    episodes.play(side)
+                    if episodes.cut:
+                        self._after_cut(side)
+                else:
+                    self._entry.end(self._verdict())
+            except ChangePreference:
+                record.preference = record.reason = None
+            except ChangeTask:
+                if not (record.rollouts or record.cuts):
+                    self._entry.end(None)
+            except Amendment as amendment:
+                episodes.amend(amendment)
+        self._console.end()
 
-    def _deliver(self, entry: Entry) -> None:
-        """No session opens before this one is delivered, since that would close it as restarted."""
-        receipt = self.broker.with_retries(lambda: self.broker.send_all(entry), self._console.wait)
-        self._journal.put_away(entry)
-        outcome = _OUTCOMES.get(receipt.status, f"The session is stored as {receipt.status}.")
-        if entry.record.experiment:
-            outcome = _ROUND_OUTCOMES.get(receipt.status, _ROUND_OVER)
-        if message := " ".join(filter(None, [receipt.notice, outcome])):
-            self._console.tell(message)
+    def _offer_to_continue(self) -> None:
+        record, receipt = self._record, self._broker.receipt_if_reachable(self._entry)
+        if receipt:
+            self._episodes.send()
+        # With every rollout done a late verdict is still worth having: the operator may accept it.
+        if receipt is None or receipt.state == SessionState.OPEN or record.all_run:
+            if self._continues():
+                return
+        elif len(record.scores) < len(record.rollouts) and self._continues():
+            self._episodes.settle()
+        self._entry.end(None)
+
+    def _after_cut(self, side: Side) -> None:
+        episodes, label, relayed = self._episodes, side.label, is_relayed(side.url)
+        for _ in range(_LOOKS_AFTER_CUT if relayed else 1):
+            receipt = self._broker.receipt_if_reachable(self._entry)
+            if receipt and receipt.state != SessionState.OPEN:
+                if label in receipt.failed and label in self._record.rollouts:
+                    self._entry.forfeit(label)
+                self._entry.end(None)
+                return
+            self._console.wait(0.4)
+        episodes.settle()
+        if self._record.unattended and isinstance(episodes.cut, RelayDown):
+            episodes.await_relay(side)
+        if not self._continues():
+            # Without a relay the arena saw nothing, and would draw the same pair for ever.
+            invalid = Verdict(valid=False, feedback=f"Policy {label}: {episodes.cut}")
+            self._entry.end(None if relayed else invalid)
+
+    def _continues(self) -> bool:
+        if self._record.unattended:
+            self._episodes.repeats += 1
+            return self._episodes.repeats <= UNATTENDED_REPEATS
+        return self._console.goes_on()
+
+    def _verdict(self) -> Verdict:
+        record, console = self._record, self._console
+        if record.unattended:
+            return Verdict(preference=self._higher_score(), valid=True)
+        if record.preference is None:
+            record.preference = console.preference()
+            self._entry.save()
+        disagree = {record.preference, self._higher_score()} == {"A", "B"}
+        if disagree and self._confirmed != (record.preference, record.scores):
+            match console.reconsider(record.preference, record.scores):
+                case "preference":
+                    record.preference = console.preference()
+                    self._entry.save()
+                case "scores":
+                    for label in record.rollouts:
+                        self._episodes.score(label)
+            self._confirmed = record.preference, record.scores
+        if record.reason is None:
+            record.reason = console.reason()
+            self._entry.save()
+        return Verdict(preference=record.preference, feedback=record.reason, valid=console.valid())
+
+    def _higher_score(self) -> Preference:
+        lead = self._record.scores["A"] - self._record.scores["B"]
+        return "A" if lead > 0 else "B" if lead < 0 else "TIE"
 
 
 @contextlib.contextmanager
 def evaluation(
-    config: Config,
-    console: Console,
-    load_driver: Callable[[Config], Driver] = Driver.load,
-    add_platform: Callable[[Platform], None] | None = None,
+    config: Config, console: Console, load_driver: LoadDriver = Driver.load
 ) -> Iterator[Evaluation]:
-    """`add_platform` is offered the robot's own description, before the arena's is read."""
-    with contextlib.ExitStack() as stack:
-        journal = stack.enter_context(open_journal(config.folder, config.keep_sent))
-        broker = Broker(config.arena, config.code, console.tell)
-        stack.callback(broker.close)
-        broker.check_access()
-
-        def warn_if_holding(rig: Rig) -> None:
-            if rig.parks:
-                console.tell(STILL_HOLDING)
-
-        def find_platform(name: str, own: Platform | None) -> Platform:
-            if own and add_platform:
-                add_platform(own)
-            return broker.platform(name, own)
-
-        def open_rig() -> Rig:
-            driver = stack.enter_context(contextlib.closing(load_driver(config)))
-            rig = Rig(config, driver, find_platform)
-            stack.callback(warn_if_holding, rig)
-            return rig
-
-        yield Evaluation(console, journal, broker, open_rig)
+    with (
+        open_station(config, console) as station,
+        RobotPlayer(config, console, station.broker.platform, load_driver) as robot,
+    ):
+        yield Evaluation(station, robot)

@@ -9,15 +9,17 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from robot_arena.evaluator.console import Played, SessionView
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.wire.api.measures import Measures
-from robot_arena.wire.api.sessions import MAX_ATTEMPTS, Assignment, Preference, Verdict
+from robot_arena.wire.api.sessions import Assignment, Preference, Verdict
 
 _RECORD = "session.json"
+_LONGEST_REASON = 500
 _SHOWN = {
     "instruction", "round", "conditions", "stages", "failures", "max_seconds", "player", "resets",
     "unattended", "running", "preference",
@@ -54,8 +56,6 @@ class Record(BaseModel):
     assignment: Assignment
     # For a robot that sets its own scene.
     seed: int = Field(default_factory=lambda: secrets.randbits(31))
-    # Without one, the session ends at its last score.
-    asks_preference: bool = True
     unattended: bool = False
     # For a round: its experiment's id, its number, and the stages of its task.
     experiment: str | None = None
@@ -95,9 +95,6 @@ class Record(BaseModel):
     def has_unsent_cuts(self) -> bool:
         return any(f"{cut.name}/rerun" not in (*self.sent, *self.refused) for cut in self.cuts)
 
-    def may_run_again(self, label: str) -> bool:
-        return self.attempts.get(label, 1) < MAX_ATTEMPTS
-
     @property
     def scores(self) -> dict[str, float]:
         """From 0 to 100, for each label that has one."""
@@ -118,9 +115,7 @@ class Entry:
     def scene(self) -> Path:
         return self.folder / "start.jpg"
 
-    def view(self) -> Any:
-        from robot_arena.evaluator.console import Played, SessionView
-
+    def view(self) -> SessionView:
         record = self.record
 
         def played(label: str, rollout: Rollout) -> Played:
@@ -145,11 +140,18 @@ class Entry:
     def save(self) -> None:
         write_whole(self.folder / _RECORD, self.record.model_dump_json(indent=2).encode())
 
-    def empty_folder(self, label: str) -> Path:
-        """For a rollout."""
-        shutil.rmtree(self.folder / label, ignore_errors=True)
-        (self.folder / label).mkdir()
+    def start_rollout(self, label: str) -> Path:
+        """Notes that it is under way, and returns the folder for its files."""
+        self._empty_folder(label)
+        self.record.running = label
+        self.save()
         return self.folder / label
+
+    def drop_rollout(self, label: str) -> None:
+        """The rollout that was started came to nothing."""
+        self._empty_folder(label)
+        self.record.running = None
+        self.save()
 
     def add_rollout(self, label: str, rollout: Rollout) -> None:
         for path in (*(self.folder / label).iterdir(), self.folder / label):
@@ -157,14 +159,11 @@ class Entry:
         self.record.rollouts[label], self.record.running = rollout, None
         self.save()
 
-    def mark_running(self, label: str | None) -> None:
-        self.record.running = label
-        self.save()
-
     def set_aside(self, label: str, reason: str) -> None:
         """Keeps the label's attempt, with its files, so that the next can be run."""
         record, attempt = self.record, self.record.attempts.get(label, 1)
-        cut = Cut(label=label, attempt=attempt, reason=reason, rollout=record.rollouts.get(label))
+        rollout = record.rollouts.get(label)
+        cut = Cut(label=label, attempt=attempt, reason=as_reason(reason), rollout=rollout)
         if (self.folder / label).exists():
             # Copied, since until the record is saved a new start looks in the old place.
             kept = shutil.copytree(self.folder / label, self.folder / cut.name, dirs_exist_ok=True)
@@ -182,20 +181,27 @@ class Entry:
 
     def forfeit(self, label: str) -> None:
         """The label's policy failed. What it did until then is kept."""
-        rollout = self.record.rollouts.get(label)
-        if rollout is None:
-            self.empty_folder(label)
-            self.record.rollouts[label] = rollout = Rollout(steps=0, camera=None)
-        rollout.failed, rollout.cut_reason = True, None
+        if label not in self.record.rollouts:
+            self._empty_folder(label)
+            self.record.rollouts[label] = Rollout(steps=0)
         if self.record.running == label:
             self.record.running = None
-        self.score(label, 0)
+        self.update(label, progress=0, failed=True, cut_reason=None, ended="crashed")
 
-    def score(self, label: str, progress: float) -> None:
-        """A score that was already sent is sent again."""
-        self.record.rollouts[label].progress = progress
+    def update(self, label: str, **values: object) -> None:
+        """Changes a rollout's score or measures. A result that was already sent is sent again."""
+        self.record.rollouts[label] = self.record.rollouts[label].model_copy(update=values)
         self.record.sent = [name for name in self.record.sent if name != label]
         self.save()
+
+    def end(self, verdict: Verdict | None) -> None:
+        """Without a verdict, the session is given up."""
+        self.record.verdict, self.record.abandoned = verdict, verdict is None
+        self.save()
+
+    def _empty_folder(self, label: str) -> None:
+        shutil.rmtree(self.folder / label, ignore_errors=True)
+        (self.folder / label).mkdir()
 
 
 class Journal:
@@ -246,6 +252,12 @@ def open_journal(folder: Path, keep_sent: bool) -> Iterator[Journal]:
                 f"another `arena evaluate` or experiment is using {folder}"
             ) from None
         yield Journal(folder, keep_sent)
+
+
+def as_reason(text: str) -> str:
+    """The text as the arena takes it for a rerun's reason."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    return printable.strip()[:_LONGEST_REASON] or "No reason was given."
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -3,69 +3,143 @@
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 
-from robot_arena.evaluator.console import Console, Status
-from robot_arena.evaluator.evaluation import Evaluation
+from robot_arena.evaluator.console import Amendment, Status
+from robot_arena.evaluator.episodes import UNATTENDED_REPEATS, Episodes, Player
+from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import Entry, Record
-from robot_arena.wire.api.experiments import ENDED, ExperimentState, NextRound, RoundRequest
-from robot_arena.wire.api.sessions import Assignment
+from robot_arena.evaluator.policy import RelayDown
+from robot_arena.evaluator.station import Station
+from robot_arena.wire.api.experiments import (
+    ENDED,
+    ExperimentState,
+    NextRound,
+    RoundAssignment,
+    RoundRequest,
+)
+from robot_arena.wire.api.sessions import MAX_ATTEMPTS, Assignment, Side, Verdict
 
-_SHORTEST_WAIT, _LONGEST_WAIT = 0.05, 2.0
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.02, 2.0
 # A shorter wait is the arena at work, and not worth a message.
 _QUIET_SECONDS = 2
 _LONG_WAIT_SECONDS = 20
 _WAITING = "The arena's ranking worker, or another station's last round, is awaited."
 
+Turn = tuple[Episodes, Side]
+"""A rollout for which all is ready."""
+
 
 class Rounds:
+    """A round is never given up by choice, or a bad one could be dropped."""
+
     def __init__(
         self,
-        day: Evaluation,
-        console: Console,
+        station: Station,
+        player: Player,
         experiment_id: str,
-        station_id: str,
-        on_long_pause: Callable[[], object],
+        request: RoundRequest,
+        recheck_servers: Callable[[], object] = lambda: None,
     ) -> None:
-        """`on_long_pause` is called now and then while a policy's server is not ready."""
-        self._day, self._console, self._id = day, console, experiment_id
-        self._on_long_pause = on_long_pause
-        cameras = day.connect().cameras
-        self._request = RoundRequest(
-            station=cameras.station,
-            cameras=list(cameras.names),
-            history=True,
-            station_id=station_id,
-        )
+        """`recheck_servers` is called now and then while a policy's server is not ready."""
+        self._station, self._console, self._player = station, station.console, player
+        self._id, self._request, self._recheck_servers = experiment_id, request, recheck_servers
         self._seconds_a_rollout: deque[float] = deque(maxlen=9)
 
     def play(self) -> None:
-        for entry in self._day.pending():
+        for episodes, side in self.turns():
+            episodes.play(side)
+
+    def turns(self) -> Iterator[Turn]:
+        """Yields each rollout to be played. One that leaves no result comes again."""
+        station = self._station
+        for entry in station.pending():
             if entry.record.experiment == self._id:
-                self._day.resume(entry, self._renew)
+                with station.taking_up(entry):
+                    yield from self._round(entry, resumed=True)
         began = time.monotonic()
         while round_ := (reply := self._ask()).round:
             self._console.between_rounds(self._status(reply))
-            if round_.scored:
-                self._console.tell(
-                    f"The arena already has the result of {', '.join(round_.scored)} in this "
-                    "round. The others must start from the same scene."
-                )
-            sides = [side for side in round_.sides if side.label not in round_.scored]
-            record = Record(
-                instruction=round_.task.instruction,
-                assignment=Assignment(session_id=round_.session_id, sides=sides),
-                seed=round_.seed,
-                asks_preference=False,
-                experiment=self._id,
-                round=round_.number,
-                stages=round_.task.stages,
-                attempts=round_.attempts,
-            )
-            self._day.play(record, self._renew)
-            self._seconds_a_rollout.append((time.monotonic() - began) / max(len(sides), 1))
+            yield from self._round(entry := self._begin(round_))
+            rollouts = max(len(entry.record.rollouts), 1)
+            self._seconds_a_rollout.append((time.monotonic() - began) / rollouts)
             began = time.monotonic()
+
+    def _begin(self, round_: RoundAssignment) -> Entry:
+        if round_.scored:
+            self._console.tell(
+                f"The arena already has the result of {', '.join(round_.scored)} in this "
+                "round. The others must start from the same scene."
+            )
+        sides = [side for side in round_.sides if side.label not in round_.scored]
+        record = Record(
+            instruction=round_.task.instruction,
+            assignment=Assignment(session_id=round_.session_id, sides=sides),
+            seed=round_.seed,
+            unattended=self._player.unattended,
+            experiment=self._id,
+            round=round_.number,
+            stages=round_.task.stages,
+            attempts=round_.attempts,
+        )
+        return self._station.journal.begin(record)
+
+    def _round(self, entry: Entry, *, resumed: bool = False) -> Iterator[Turn]:
+        record, episodes = entry.record, Episodes(self._station, self._player, entry)
+        self._console.begin(entry)
+        if resumed and not record.ended:
+            self._rejoin(entry)
+        while not record.ended:
+            try:
+                if side := episodes.next_side():
+                    yield episodes, side
+                    if episodes.cut:
+                        self._after_cut(episodes, side)
+                else:
+                    entry.end(Verdict(feedback="" if record.unattended else self._console.note()))
+            except Amendment as amendment:
+                episodes.amend(amendment)
+        self._console.end()
+        self._station.deliver(entry)
+
+    def _after_cut(self, episodes: Episodes, side: Side) -> None:
+        entry, label, cut = episodes.entry, side.label, episodes.cut
+        self._take_failures(entry)
+        rollout = entry.record.rollouts.get(label)
+        if rollout and rollout.failed:
+            return
+        if relay_down := isinstance(cut, RelayDown):
+            episodes.await_relay(side)
+        elif rollout is None:
+            # The relay refuses an attempt on which a server has failed.
+            entry.set_aside(label, f"Before its first action: {cut}")
+        # Waiting for the relay costs no attempt, and may go on for ever.
+        if entry.record.unattended and (rollout or not relay_down):
+            episodes.repeats += 1
+            if episodes.repeats > (MAX_ATTEMPTS if relay_down else UNATTENDED_REPEATS):
+                raise EvaluationError(f"rollout {label} keeps being broken off. {cut}")
+        self._rejoin(entry)
+
+    def _rejoin(self, entry: Entry) -> None:
+        """Waits out any pause and takes new tickets. Gives the round up if it is over."""
+        self._take_failures(entry)
+        if entry.record.all_run:
+            return
+        round_, assignment = self._ask().round, entry.record.assignment
+        if round_ is None or round_.session_id != assignment.session_id:
+            entry.end(None)
+            return
+        labels = {side.label for side in assignment.sides}
+        assignment.sides = [side for side in round_.sides if side.label in labels]
+        entry.save()
+
+    def _take_failures(self, entry: Entry) -> None:
+        failed = self._station.retrying(lambda: self._station.broker.receipt(entry)).failed
+        for side in entry.record.assignment.sides:
+            rollout = entry.record.rollouts.get(side.label)
+            if side.label in failed and not (rollout and rollout.failed):
+                entry.forfeit(side.label)
+                self._console.tell(f"Policy {side.label} failed, so it scores 0 in this round.")
 
     def _status(self, reply: NextRound) -> Status:
         """The median keeps a lunch break out of the time left."""
@@ -73,34 +147,32 @@ class Rounds:
         seconds = left * statistics.median(timed) if timed else None
         return Status(reply.rollouts, reply.budget, reply.policies_left, seconds)
 
-    def _renew(self, entry: Entry) -> bool:
-        round_, assignment = self._ask().round, entry.record.assignment
-        if round_ is None or round_.session_id != assignment.session_id:
-            return False
-        labels = {side.label for side in assignment.sides}
-        assignment.sides = [side for side in round_.sides if side.label in labels]
-        entry.save()
-        return True
-
     def _ask(self) -> NextRound:
         """Returns once there is a round to play, or the experiment has ended."""
-        broker, console = self._day.broker, self._console
-        ask = partial(broker.next_round, self._id, self._request)
+        station, console = self._station, self._console
         since = tried_at = time.monotonic()
-        seconds, told = _SHORTEST_WAIT, set[str]()
-        while not ((reply := broker.with_retries(ask, console.wait)).round or reply.state in ENDED):
+        told = set[str]()
+        while True:
+            reply = station.retrying(lambda: station.broker.next_round(self._id, self._request))
+            if reply.round or reply.state in ENDED:
+                break
             paused, now = reply.state is ExperimentState.PAUSED, time.monotonic()
-            notice = reply.notice or _WAITING
-            if notice not in told and now - since >= (
-                _QUIET_SECONDS if paused else _LONG_WAIT_SECONDS
-            ):
+            notice, quiet = (
+                reply.notice or _WAITING,
+                _QUIET_SECONDS if paused else _LONG_WAIT_SECONDS,
+            )
+            if notice not in told and now - since >= quiet:
                 console.paused(notice)
                 told.add(notice)
             if paused and now - tried_at >= _LONG_WAIT_SECONDS:
-                broker.with_retries(self._on_long_pause, console.wait)
+                station.retrying(self._recheck_servers)
                 tried_at = now
-            console.wait(seconds)
-            seconds = min(1.5 * seconds, _LONGEST_WAIT)
+            console.wait(poll_seconds(since))
         if told:
             console.paused(None)
         return reply
+
+
+def poll_seconds(since: float) -> float:
+    """How long to wait before asking again. It adds at most a fifth to the time waited."""
+    return min(max((time.monotonic() - since) / 5, _SHORTEST_WAIT), _LONGEST_WAIT)

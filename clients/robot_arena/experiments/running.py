@@ -7,20 +7,21 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from urllib.parse import urlsplit
 
-from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.evaluator.evaluation import Evaluation, evaluation
+from robot_arena.evaluator.robot_player import LoadDriver, RobotPlayer
+from robot_arena.evaluator.station import Station, open_station
 from robot_arena.experiments.access import Access, station_id
 from robot_arena.experiments.checkpoints import served_checkpoints
 from robot_arena.experiments.file import ExperimentFile
 from robot_arena.experiments.rounds import Rounds
 from robot_arena.serving.server import Served
 from robot_arena.stats.comparing.planning import plan
-from robot_arena.wire.api.experiments import ENDED, Entry, Experiment, NewExperiment
+from robot_arena.wire.api.experiments import ENDED, Entry, Experiment, NewExperiment, RoundRequest
 from robot_arena.wire.client import ArenaClient, segment
 from robot_arena.wire.errors import ArenaError
+from robot_arena.wire.platforms import Platform
 
 _POLL_SECONDS = 0.25
 _SLOW_SECONDS = 30
@@ -34,30 +35,38 @@ def run_experiment(
     *,
     own_arena: bool = False,
     published: bool = False,
-    load_driver: Callable[[Config], Driver] = Driver.load,
+    load_driver: LoadDriver = Driver.load,
 ) -> Experiment:
     """Returns the experiment once it has ended. `own_arena` is one that runs on this machine."""
     client = access.client
     _check_within_reach(file, client.url, own_arena)
     own = {"arena": client.url, "code": access.station_code(file.station)}
-    station = file.station.model_copy(update=own)
-    add_platform = partial(access.add_platform, tell=console.tell)
-    with evaluation(station, console, load_driver, add_platform) as day:
-        day.deliver_rounds()
+    config = file.station.model_copy(update=own)
+
+    def find_platform(name: str, described: Platform | None) -> Platform:
+        if described:
+            access.add_platform(described, console.tell)
+        return station.broker.platform(name, described)
+
+    with (
+        open_station(config, console) as station,
+        RobotPlayer(config, console, find_platform, load_driver) as robot,
+    ):
+        station.deliver_rounds()
         earlier = access.find(file.request.name)
         # Then a changed file is refused, and an ended experiment shown, without the robot.
         begun = earlier is not None and earlier["rollouts"] > 0
         if earlier and begun:
-            platform = day.broker.platform(earlier["platform"], None)
+            platform = station.broker.platform(earlier["platform"], None)
         else:
-            platform = day.connect().platform
+            platform = robot.connect().platform
         if file.checkpoints:
             console.tell(f"Loading {', '.join(file.checkpoints)}.")
         with served_checkpoints(file, platform) as served:
             request = _request(file, served, access, platform.name, published)
             register = partial(_register, client, request, served)
-            experiment = day.broker.with_retries(register, console.wait)
-            watch = _Watch(client, experiment.experiment_id, day, console)
+            experiment = station.retrying(register)
+            watch = _Watch(client, experiment.experiment_id, station)
             if experiment.state not in ENDED:
                 console.tell(
                     f"{'Going on with' if begun else 'Starting'} {experiment.page(client.url)}"
@@ -65,21 +74,26 @@ def run_experiment(
                 if not begun:
                     _check_servers(watch.until_checked(), own_arena)
                     console.tell(_plan(request))
-                if (name := day.connect().platform.name) != experiment.platform:
+                if (name := robot.connect().platform.name) != experiment.platform:
                     raise EvaluationError(f"it began on {experiment.platform}, and this is {name}")
-                own_id = station_id(station.folder)
-                Rounds(day, console, experiment.experiment_id, own_id, register).play()
+                asking = round_request(robot, station_id(config.folder))
+                Rounds(station, robot, experiment.experiment_id, asking, register).play()
                 console.tell("\nThe experiment has ended.")
-                day.park()
+                robot.park()
         return watch.until(lambda found: found.current, "the ranking worker")
 
 
+def round_request(robot: RobotPlayer, own_id: str) -> RoundRequest:
+    cameras = robot.connect().cameras
+    return RoundRequest(
+        station=cameras.station, cameras=list(cameras.names), history=True, station_id=own_id
+    )
+
+
 class _Watch:
-    def __init__(
-        self, client: ArenaClient, experiment_id: str, day: Evaluation, console: Console
-    ) -> None:
+    def __init__(self, client: ArenaClient, experiment_id: str, station: Station) -> None:
         self._get = partial(client.get, f"/experiments/{segment(experiment_id)}")
-        self._broker, self._console = day.broker, console
+        self._station, self._console = station, station.console
 
     def until_checked(self) -> Experiment:
         def checked(found: Experiment) -> bool:
@@ -90,7 +104,7 @@ class _Watch:
     def until(self, is_ready: Callable[[Experiment], bool], awaited: str) -> Experiment:
         slow_at: float | None = time.monotonic() + _SLOW_SECONDS
         while True:
-            reply = self._broker.with_retries(self._get, self._console.wait)
+            reply = self._station.retrying(self._get)
             if is_ready(experiment := Experiment.model_validate(reply)):
                 return experiment
             if slow_at and time.monotonic() > slow_at:

@@ -36,9 +36,9 @@ def evaluate(
     web_port: WebPortOption = None,
 ) -> None:
     """Run evaluation sessions at a robot."""
+    from robot_arena.evaluator.answers import checked_task
     from robot_arena.evaluator.config import read_config
     from robot_arena.evaluator.evaluation import evaluation
-    from robot_arena.evaluator.terminal import checked_task
 
     try:
         tasks = [checked_task(task) for task in tasks or ()]
@@ -47,14 +47,14 @@ def evaluate(
     with station_console(web, lan, web_port) as console:
         station = read_config(config)
         station.code = _usable(station.code or _ask_for_code(), config)
-        with evaluation(station, console) as day:
-            day.finish_earlier()
+        with evaluation(station, console) as evaluator:
+            evaluator.finish_earlier()
             for done in range(sessions or len(tasks) or sys.maxsize):
                 task = tasks[done % len(tasks)] if tasks else None
                 scene = None if seed is None else seed + done
-                if not day.run_session(trial=trial, task=task, seed=scene):
+                if not evaluator.run_session(trial=trial, task=task, seed=scene):
                     break
-            day.park()
+            evaluator.robot.park()
 
 
 def _ask_for_code() -> str:
