@@ -43,6 +43,23 @@ def test_numbers_are_names_and_each_kind_of_policy_is_told_apart(read, tmp_path)
     assert (named.policy, served.openpi_config.preset) == ("pi0", "aloha")
 
 
+def test_names_and_tasks_stay_as_they_were_typed(read):
+    tasks = """
+  - 'pick up block #2'
+  - wipe  # the easy one
+  - instruction: turn
+      the switch
+    stages: [on, off]"""
+    station = "{robot: simulated, robot_options: {room: 2}}"
+    file = read(policies="{1.10: x, no: y}", baseline="1.10", tasks=tasks, station=station)
+
+    assert [entry.name for entry in file.request.policies] == ["1.10", "no"]
+    assert [(task.instruction, task.stages) for task in file.request.tasks] == [
+        ("pick up block #2", []), ("wipe", []), ("turn the switch", ["on", "off"]),
+    ]  # fmt: skip
+    assert file.station.robot_options == {"room": 2}
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -57,9 +74,12 @@ def test_numbers_are_names_and_each_kind_of_policy_is_told_apart(read, tmp_path)
         ({"policies": "{a: 'gpu:8000', b: x}"}, "policies: a: url: must look like ws://"),
         ({"policies": "{a: {lerobot: x, pyton: y}, b: x}"}, "policies: a: unknown key 'pyton'"),
         ({"policies": "{a: {policy: x, python: y}, b: x}"}, "python does not go with policy"),
-        ({"policies": "{1.10: x, b: y}"}, "reads one as 1.1; put it in quotes"),
         ({"tasks": "[a, {open: the drawer}]"}, "tasks: 2: unknown key 'open'.*colon in quotes"),
-        ({"tasks": "[{instruction: a, stages: [on, off]}]"}, "tasks: 1: stages: .* in quotes"),
+        ({"tasks": "[{instruction: a, stages: [on, On]}]"}, "tasks: 1: .*each.* once"),
+        ({"tasks": "\n  - pick up block #2"}, "line 4: YAML would drop the #"),
+        ({"tasks": "\n  - instruction: pick up block # 2"}, "line 4: YAML would drop the #"),
+        ({"tasks": "\n  stack\n  wipe"}, "lines 4 to 5 would be read as one"),
+        ({"tasks": "\n  - stack\n    wipe"}, "lines 4 to 5 would be read as one"),
         ({"tasks": "[Stack, stack]"}, "name each task once"),
     ],
 )

@@ -18,8 +18,8 @@ from pydantic import (
 
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.wire import droid
-from robot_arena.wire.problems import unknown_key
-from robot_arena.wire.yaml_files import read_mapping
+from robot_arena.wire.problems import plain
+from robot_arena.wire.yaml_files import known_keys, read_mapping
 
 DEFAULT_STEPS = 400
 MAX_STEPS = 20_000
@@ -99,8 +99,8 @@ class Config(BaseModel):
         official &= info.data.get("robot") not in ("lerobot", "gymnasium")
         found: dict[str, object] = {}
         for camera in cameras:
-            entry = _by_key(camera) if isinstance(camera, dict) else {"name": camera}
-            _refuse_unknown(entry, ["name", "id"])
+            given = camera if isinstance(camera, dict) else {"name": camera}
+            entry = known_keys(given, ["name", "id"])
             if not isinstance(entry.get("name"), str):
                 raise ValueError("each needs a name")
             name = entry["name"].strip()
@@ -130,21 +130,20 @@ def read_config(path: Path, *, needs_arena: bool = True) -> Config:
 def parse_config(keys: Mapping[Any, Any], path: Path) -> Config:
     """The station that `keys` describe in the file at `path`. Its `arena` may be empty."""
     usual_arena = os.environ.get("ARENA_URL", "").rstrip("/")
-    given = {key: value for key, value in _by_key(keys).items() if key not in _UNUSED}
     try:
         known = [name for name, field in Config.model_fields.items() if not field.exclude]
-        _refuse_unknown(given, [*known, *_OFFICIAL_NAMES])
+        given = known_keys(keys, [*known, *_OFFICIAL_NAMES, *_UNUSED])
         for official, name in _OFFICIAL_NAMES.items():
             if official in given and given.setdefault(name, given[official]) != given[official]:
                 raise ValueError(f"{official} and {name} are one setting; keep one of them")
-        defaults = _by_key({"folder": f"{path.stem}-sessions", "arena": usual_arena})
-        config = Config.model_validate(defaults | given | {"beside": path.parent})
+        defaults = {"folder": f"{path.stem}-sessions", "beside": path.parent}
+        given = ({"arena": usual_arena} if usual_arena else {}) | given
+        config = Config.model_validate(defaults | given)
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         key = next((old for old in given if _OFFICIAL_NAMES.get(old) == key), key)
-        why = problem["msg"].removeprefix("Value error, ")
-        raise EvaluationError(f"{path}: {key}: {why}") from None
+        raise EvaluationError(f"{path}: {key}: {plain(problem['msg'])}") from None
     except ValueError as error:
         raise EvaluationError(f"{path}: {error}") from None
     # A token goes only to the arena that it was set for.
@@ -152,20 +151,6 @@ def parse_config(keys: Mapping[Any, Any], path: Path) -> Config:
         config.code = os.environ.get("ARENA_TOKEN", "").strip()
     config.folder = path.parent / config.folder
     return config
-
-
-def _refuse_unknown(given: Mapping[str, Any], known: list[str]) -> None:
-    if unknown := [key for key in given if key not in known]:
-        raise ValueError(unknown_key(unknown[0], known))
-
-
-def _by_key(mapping: Mapping[Any, Any]) -> dict[str, Any]:
-    """A key left empty is a key left out."""
-    return {
-        str(key).strip().lower().replace("-", "_").replace(" ", "_"): value
-        for key, value in mapping.items()
-        if value not in (None, "")
-    }
 
 
 def _droid_camera(name: str) -> str:

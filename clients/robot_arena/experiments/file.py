@@ -1,10 +1,8 @@
 """An experiment's file. docs/reference/experiments.md describes its keys."""
 
 import re
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,8 +10,8 @@ from robot_arena.evaluator.config import Config, parse_config, read_config
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.wire.api.experiments import Entry, NewExperiment, Task
 from robot_arena.wire.openpi import OpenpiConfig
-from robot_arena.wire.problems import first_problem, unknown_key
-from robot_arena.wire.yaml_files import read_mapping
+from robot_arena.wire.problems import first_problem
+from robot_arena.wire.yaml_files import known_keys, read_mapping
 
 TEMPLATE = """\
 # Run it with `arena experiment run FILE`. After the first round, nothing here can change.
@@ -80,7 +78,7 @@ class ExperimentFile:
 def read_experiment(path: Path, name: str | None = None) -> ExperimentFile:
     """`name` takes the place of the file's. An EvaluationError says what is wrong with it."""
     try:
-        keys = _known(read_mapping(path), _KEYS)
+        keys = known_keys(read_mapping(path, as_text=True, sentences=("tasks", "failures")), _KEYS)
         if missing := [key for key in _REQUIRED if key not in keys]:
             raise ValueError(f"{missing[0]} is missing; `arena experiment new` writes an example")
         station, sources = keys.pop("station"), _policies(keys["policies"], path.parent)
@@ -89,9 +87,7 @@ def read_experiment(path: Path, name: str | None = None) -> ExperimentFile:
             for key, source in sources.items()
         ]
         keys["tasks"] = _tasks(keys["tasks"])
-        keys["name"] = name or _text(keys.get("name", path.stem), "name")
-        if "baseline" in keys:
-            keys["baseline"] = _text(keys["baseline"], "baseline")
+        keys["name"] = name or keys.get("name", path.stem)
         request = NewExperiment.model_validate(keys)
         checkpoints = {key: each for key, each in sources.items() if isinstance(each, Checkpoint)}
         return ExperimentFile(path, _station(station, path), request, checkpoints)
@@ -103,7 +99,8 @@ def read_experiment(path: Path, name: str | None = None) -> ExperimentFile:
 
 def _station(station: object, path: Path) -> Config:
     if isinstance(station, dict):
-        return parse_config(station, path)
+        # Read again, since a robot's options are numbers and flags as well as text.
+        return parse_config(known_keys(read_mapping(path), _KEYS)["station"], path)
     if not isinstance(station, str):
         raise ValueError("station: give a station's file, or its keys")
     return read_config(path.parent / Path(station).expanduser(), needs_arena=False)
@@ -113,9 +110,7 @@ def _policies(policies: object, folder: Path) -> dict[str, Entry | Checkpoint]:
     if not isinstance(policies, dict) or len(policies) < 2:
         raise ValueError("policies: give two or more lines of `NAME: ws://HOST:PORT`, with no dash")
     sources = {}
-    for key, source in policies.items():
-        if (name := _text(key, "policies")) in sources:
-            raise ValueError(f"policies: {name} is given twice")
+    for name, source in policies.items():
         try:
             sources[name] = _policy(name, source, folder)
         except ValueError as error:
@@ -130,17 +125,17 @@ def _policy(name: str, source: object, folder: Path) -> Entry | Checkpoint:
         source = {"url" if is_address else "lerobot" if is_folder else "policy": source.strip()}
     if not isinstance(source, dict):
         raise ValueError("give an address such as ws://HOST:PORT, or {lerobot: FOLDER}")
-    keys = _known(source, [key for kind in _SOURCES for key in kind])
+    keys = known_keys(source, [key for kind in _SOURCES for key in kind])
     if len(kinds := [kind for kind in _SOURCES if kind[0] in keys]) != 1:
         raise ValueError("give one of lerobot, url and policy")
     if stray := [key for key in keys if key not in kinds[0]]:
         raise ValueError(f"{stray[0]} does not go with {kinds[0][0]}")
     if "lerobot" in keys:
-        return Checkpoint.model_validate(keys | {"lerobot": _text(keys["lerobot"], "lerobot")})
+        return Checkpoint.model_validate(keys)
     if isinstance(openpi := keys.get("openpi_config"), str):
         keys["openpi_config"] = {"preset": openpi.lower()}
     elif isinstance(openpi, dict):
-        keys["openpi_config"] = _known(openpi, OpenpiConfig.model_fields)
+        keys["openpi_config"] = known_keys(openpi, OpenpiConfig.model_fields)
     return Entry.model_validate({"name": name, **keys})
 
 
@@ -155,41 +150,12 @@ def _tasks(tasks: object) -> list[Task]:
 
 
 def _task(task: object) -> Task:
-    if not isinstance(task, dict):
-        return Task(instruction=_text(task, "instruction"))
     try:
-        keys = _known(task, Task.model_fields)
+        keys = task if isinstance(task, dict) else {"instruction": task}
+        keys = known_keys(keys, Task.model_fields)
     except ValueError as error:
         raise ValueError(f"{error}. Put a task that holds a colon in quotes") from None
-    if not isinstance(stages := keys.get("stages", []), list):
-        raise ValueError("stages: give a list, such as [reached, gripped]")
-    names = [_text(stage, "stages") for stage in stages]
-    if len({name.casefold() for name in names}) < len(names):
-        raise ValueError("stages: name each once")
-    return Task(instruction=_text(keys.get("instruction"), "instruction"), stages=names)
-
-
-def _known(given: Mapping[Any, Any], known: Collection[str]) -> dict[str, Any]:
-    """The keys in their usual spelling. One left empty is left out."""
-    keys: dict[str, Any] = {}
-    for spelling, value in given.items():
-        key = re.sub("[- ]", "_", str(spelling).strip().lower())
-        if key not in known:
-            raise ValueError(unknown_key(str(spelling), known))
-        if key in keys:
-            raise ValueError(f"{key} is given twice")
-        if value not in (None, ""):
-            keys[key] = value
-    return keys
-
-
-def _text(value: object, key: str) -> str:
-    if value is None or isinstance(value, list | dict):
-        raise ValueError(f"{key}: must be text")
-    # Its spelling is lost: `no` is False by now, and 1.10 is 1.1.
-    if isinstance(value, bool | float):
-        raise ValueError(f"{key}: YAML reads one as {value}; put it in quotes")
-    return str(value).strip()
+    return Task.model_validate(keys)
 
 
 def _problem(error: ValueError) -> str:

@@ -1,11 +1,13 @@
 """The one reader of YAML and JSON files: stations, experiments, platforms, data sets."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
+
+from robot_arena.wire.problems import unknown_key
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 20
@@ -74,6 +76,20 @@ def read_mapping(
             if str(key.value).strip().lower() in sentences:
                 _check_sentences(node, lines, may_wrap=False)
     return document
+
+
+def known_keys(given: Mapping[Any, Any], known: Collection[str]) -> dict[str, Any]:
+    """`given` with its keys in their usual spelling. One that was left empty is left out."""
+    keys: dict[str, Any] = {}
+    for spelling, value in given.items():
+        key = re.sub("[- ]", "_", str(spelling).strip().lower())
+        if key not in known:
+            raise ValueError(unknown_key(str(spelling), known))
+        if key in keys:
+            raise ValueError(f"{key} is given twice")
+        if value not in (None, ""):
+            keys[key] = value
+    return keys
 
 
 def _check_size(content: bytes) -> None:
