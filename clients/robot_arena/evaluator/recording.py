@@ -27,8 +27,9 @@ MAX_BACKLOG = 32
 # The trajectory's own arrays, and the arguments of `numpy.savez`.
 _TAKEN = ("action", "seconds", "frame", "file", "allow_pickle")
 _TIME_BASE = Fraction(1, 90_000)
-# Reordered frames (bf) would give a video with pauses the wrong length.
-_ENCODING = {"preset": "veryfast", "bf": "0"}
+# Reordered frames (bf) would give a video with pauses the wrong length. With a short look ahead
+# (mbtree), this preset's files are about as small as `veryfast`'s, for a quarter less time.
+_ENCODING = {"preset": "superfast", "bf": "0", "x264-params": "mbtree=1:rc-lookahead=5"}
 _QUALITY = {"small": {"crf": "23"}, "full": {"crf": "18"}}
 
 
