@@ -12,10 +12,11 @@ import pytest
 from robot_arena.evaluator import Observation, pace, recording
 from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.driver import Driver
+from robot_arena.evaluator.episodes import Episodes
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import Journal, Record
-from robot_arena.evaluator.rig import Rig
-from robot_arena.evaluator.session import Session
+from robot_arena.evaluator.robot_player import RobotPlayer
+from robot_arena.evaluator.station import Station
 from robot_arena.wire.platforms import parse_platform
 from tests.evaluator.stand_ins import TASK, Person, Robot
 from tests.support.policy_servers import PolicyServer, Silence
@@ -70,13 +71,17 @@ def person():
 def play(tmp_path, server, person):
     def play_on(robot, labels="A", steps=4, stored=SLIDER):
         config = Config(folder=tmp_path, max_steps=steps)
-        rig = Rig(config, Driver.of(robot), lambda *_: parse_platform(stored))
+        player = RobotPlayer(
+            config, person, lambda *_: parse_platform(stored), lambda _: Driver.of(robot)
+        )
         sides = [{"label": label, "url": server.url} for label in labels]
         assignment = {"session_id": str(uuid.uuid4()), "sides": sides}
-        record = Record(instruction=TASK, assignment=assignment, seed=7, asks_preference=False)
+        record = Record(instruction=TASK, assignment=assignment, seed=7)
         entry = Journal(tmp_path, True).begin(record)
-        broker = SimpleNamespace(send_episodes=lambda _: None, receipt_if_reachable=lambda _: None)
-        Session(entry, person, broker, lambda: rig).play()
+        broker = SimpleNamespace(send_episodes=lambda _: None)
+        episodes = Episodes(Station(person, None, broker), player, entry)
+        while side := episodes.next_side():
+            episodes.play(side)
         return entry
 
     return play_on
@@ -98,7 +103,6 @@ def test_each_label_is_run_and_scored(play, person):
         "progress C",
     ]  # fmt: skip
     assert record.scores == {"A": 100, "B": 30, "C": 50}
-    assert record.verdict.valid and record.verdict.preference is None
 
 
 def test_a_robot_that_sets_its_scene_and_scores_itself_needs_nobody(play, person):
