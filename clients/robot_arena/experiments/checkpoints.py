@@ -1,65 +1,131 @@
-"""Serving an experiment's checkpoints for as long as it runs."""
+"""The policies that an experiment serves itself: finding them, and serving them while it runs."""
 
 import contextlib
+import glob
+import os
 import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
+
+from natsort import natsorted
 
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.experiments.file import ExperimentFile
-from robot_arena.foreign.child import find_python
-from robot_arena.foreign.errors import DriverError
-from robot_arena.serving.server import Served, serving
+from robot_arena.serving import lerobot_files
+from robot_arena.serving.function import FunctionSource
+from robot_arena.serving.gr00t import Gr00tSource
+from robot_arena.serving.lerobot import LeRobotSource
+from robot_arena.serving.loading import Loader, SourceError
+from robot_arena.serving.server import Served
+from robot_arena.serving.source import Source
 from robot_arena.wire.platforms import Platform
 
-_LOADED_AT_ONCE = 4
+__all__ = ["SOURCES", "Loading", "Served", "Source", "find_sources", "loading"]
+
+# By the key that tells each from the others in an experiment's file.
+SOURCES: dict[str, type[Source]] = {
+    "lerobot": LeRobotSource,
+    "function": FunctionSource,
+    "gr00t": Gr00tSource,
+}
 
 
-def check_checkpoints(file: ExperimentFile) -> None:
-    """Finds a wrong path before anything is started."""
-    for name in file.checkpoints:
-        with _about(name):
-            _location(file, name)
-            _python(file, name)
+def find_sources(
+    name: str, source: Source, folder: Path, python: str | Path | None = None
+) -> dict[str, Source]:
+    """The resolved sources that one line of a file stands for, by their names.
+
+    A pattern, or a training run's folder, gives one for each checkpoint in the order of their
+    steps. The match takes the place of a `*` in `name`, or follows it. Those that are still being
+    written are left out, so there may be none. A ValueError says what is wrong.
+    """
+    pattern = _pattern(source.lerobot, folder) if isinstance(source, LeRobotSource) else None
+    if pattern is None:
+        if "*" in name:
+            raise ValueError("a name with * needs a pattern, or a training run's folder")
+        return {name: source.resolved(folder, python)}
+    found = {}
+    for match, path in _checkpoints(pattern):
+        own = name.replace("*", match) if "*" in name else f"{name}-{match}"
+        found[own] = source.model_copy(update={"lerobot": str(path)}).resolved(folder, python)
+    return found
 
 
-@contextlib.contextmanager
-def served_checkpoints(file: ExperimentFile, platform: Platform) -> Iterator[dict[str, Served]]:
-    with contextlib.ExitStack() as stack:
-
-        def serve(name: str) -> Served:
-            options = file.checkpoints[name].model_dump(exclude={"lerobot", "python"})
-            with _about(name):
-                where, python = _location(file, name), _python(file, name)
-                server = serving(where, python=python, platform=platform, **options)
-                return stack.enter_context(server)
-
-        with ThreadPoolExecutor(_LOADED_AT_ONCE) as threads:
-            served = dict(zip(file.checkpoints, threads.map(serve, file.checkpoints), strict=True))
-        yield served
-
-
-def _location(file: ExperimentFile, name: str) -> str:
-    given = file.checkpoints[name].lerobot
-    path = (file.path.parent / Path(given).expanduser()).absolute()
-    if path.is_dir():
+def _pattern(given: str, folder: Path) -> str | None:
+    """An absolute pattern in which only `*` is special. None for a single checkpoint."""
+    path = (folder / Path(given).expanduser()).absolute()
+    if "*" in given:
         return str(path)
-    if not path.parent.exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", given):
-        return given
-    raise DriverError(f"there is no folder {path}")
+    steps = lerobot_files.run_checkpoints(path)
+    return str(steps / "*") if steps else None
 
 
-def _python(file: ExperimentFile, name: str) -> Path | None:
-    if python := file.checkpoints[name].python:
-        return find_python(python, file.path.parent)
-    station = file.station
-    return find_python(station.python, station.beside) if station.python else None
+def _checkpoints(pattern: str) -> list[tuple[str, Path]]:
+    """What each whole checkpoint's path has in place of the stars, and its folder."""
+    parts = re.split(r"\*+", pattern)
+    paths = [Path(each) for each in glob.glob("*".join(map(glob.escape, parts)))]  # noqa: PTH207
+    if not (folders := natsorted(path for path in paths if path.is_dir())):
+        raise ValueError(f"no folder matches {pattern}")
+    found: dict[Path, str] = {}
+    # A run's `last` is a link to one of its steps, whose own name is kept.
+    for path in sorted(folders, key=lambda path: path.resolve() != path):
+        stars = re.fullmatch("([^/]*)".join(map(re.escape, parts)), str(path))
+        with contextlib.suppress(ValueError):
+            lerobot_files.require_whole(model := lerobot_files.model_folder(path.resolve()))
+            found.setdefault(model, "-".join(stars.groups()) if stars else path.name)
+    in_order = sorted(found, key=lambda model: lerobot_files.training_step(model) or 0)
+    return [(found[model], model) for model in in_order]
+
+
+class Loading:
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+
+    def serve(self, platform: Platform) -> dict[str, Served]:
+        """Waits until every source is loaded, and serves each on loopback."""
+        try:
+            return self._loader.serve(platform)
+        except SourceError as error:
+            raise EvaluationError(f"policies: {error.name}: {error}") from None
 
 
 @contextlib.contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (DriverError, RuntimeError) as error:
-        raise EvaluationError(f"policies: {name}: {error}") from None
+def loading(sources: Mapping[str, Source], log: Path | None = None) -> Iterator[Loading]:
+    """Loads resolved sources in the background. Equal weights are loaded once.
+
+    What they print goes to `log` and never to the evaluator, whom it would tell their names.
+    """
+    if log:
+        log.parent.mkdir(parents=True, exist_ok=True)
+    file = log or Path(os.devnull)
+
+    def report(problem: str) -> None:
+        with file.open("a") as opened:
+            print(problem, file=opened)
+
+    with Loader(sources, report, str(file.absolute())) as loader:
+        yield Loading(loader)
+
+
+def _sources(file: Any) -> dict[str, Source]:
+    from robot_arena.foreign.child import find_python
+
+    station, sources = file.station, {}
+    python = find_python(station.python, station.beside) if station.python else None
+    for name, checkpoint in file.checkpoints.items():
+        try:
+            source = LeRobotSource(**checkpoint.model_dump())
+            sources[name] = source.resolved(file.path.parent, python)
+        except ValueError as error:
+            raise EvaluationError(f"policies: {name}: {error}") from None
+    return dict(sources)
+
+
+def check_checkpoints(file: Any) -> None:
+    _sources(file)
+
+
+@contextlib.contextmanager
+def served_checkpoints(file: Any, platform: Platform) -> Iterator[dict[str, Served]]:
+    with loading(_sources(file)) as loaded:
+        yield loaded.serve(platform)

@@ -1,1 +1,1 @@
-"""Serving a LeRobot checkpoint as a policy. `lerobot` runs under LeRobot's own Python."""
+"""Serving a policy from a source: a LeRobot checkpoint, a function or a GR00T server."""

@@ -1,138 +1,203 @@
-"""A LeRobot checkpoint with its own processors, behind methods that take plain data."""
+"""A LeRobot checkpoint as a source."""
 
-from __future__ import annotations
-
-import copy
-import hashlib
-import json
 import re
-import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from robot_arena.foreign.errors import DriverError, explained
+import numpy as np
+from numpy.typing import NDArray
 
-_CONFIG = "config.json"
-_SETTINGS = (_CONFIG, "policy_preprocessor.json", "policy_postprocessor.json")
-# They say where a checkpoint was made, and not how it acts.
-_PLACES = ("device", "pretrained_path", "repo_id")
+from robot_arena.foreign.errors import DriverError
+from robot_arena.serving import lerobot_files as files
+from robot_arena.serving.lerobot_inputs import (
+    FROM_SCRATCH,
+    LIBERO,
+    STATE,
+    looks_like_libero,
+    match_inputs,
+    trained_shapes,
+)
+from robot_arena.serving.processes import Processes
+from robot_arena.serving.source import Policy, Source, ask_once, python_of
+from robot_arena.wire.config import Playback
+from robot_arena.wire.platforms import Platform
+
+_HOSTED = "lerobot:Checkpoints"
+# What LeRobot's arms take.
+_USUAL_SPACE = "joint_position"
 
 
-class Checkpoint:
-    """Several episodes may be under way at once, each with its own state."""
+class LeRobotSource(Source):
+    # A folder, or a name on the hub.
+    lerobot: str
+    python: str | None = None
+    device: str | None = None
+    # The platform's name for each of the checkpoint's cameras that differs.
+    cameras: dict[str, str] = {}  # noqa: RUF012
+    # The parts of the platform's state that `observation.state` joins.
+    state: list[str] = []  # noqa: RUF012
+    # An adapter's base model, if it is not where the adapter says.
+    base: str | None = None
+    # Fields of LeRobot's RTCConfig.
+    rtc: dict[str, str | int | float] = {}  # noqa: RUF012
 
-    def __init__(self, name: str, device: str | None) -> None:
+    @property
+    def location(self) -> str:
+        return self.lerobot
+
+    @property
+    def step(self) -> int | None:
+        return files.training_step(Path(self.lerobot))
+
+    def resolved(self, folder: Path, python: str | Path | None = None) -> Self:
+        python = python_of(self.python, folder, python)
+        path = _found(self.lerobot, [folder], python)
+        steps = files.run_checkpoints(path)
+        if steps:
+            raise ValueError(f"{path} is a training run: name one step, such as {steps / 'last'}")
+        path = files.model_folder(path)
+        files.require_whole(path)
+        kind = files.settings(path / files.CONFIG)["type"]
+        if self.execution == "rtc" and kind in FROM_SCRATCH:
+            raise ValueError(_not_offered("rtc", kind))
+        base = self._base(path, folder, python)
+        return self.model_copy(update={"lerobot": str(path), "python": python, "base": base})
+
+    def fingerprint(self) -> str:
+        folder, base = Path(self.lerobot), Path(self.base) if self.base else None
+        files.require_whole(folder)
+        return files.fingerprint(folder, base)
+
+    def policy(self, processes: Processes) -> Policy:
+        return _Checkpoint(self, processes)
+
+    def _base(self, adapter: Path, folder: Path, python: str | None) -> str | None:
+        if not (adapter / files.ADAPTER).exists():
+            if self.base:
+                raise ValueError(f"base: {adapter} is not an adapter")
+            return None
+        stated = files.settings(adapter / files.ADAPTER)
         try:
-            from lerobot.configs.policies import PreTrainedConfig
-            from lerobot.policies.factory import get_policy_class, make_pre_post_processors
-            from lerobot.utils.import_utils import register_third_party_plugins
-        except ImportError as error:
-            raise DriverError(
-                f"lerobot cannot be imported by {sys.executable} ({error}): give the Python of "
-                "your LeRobot environment, with --python or `python:`"
-            ) from None
-        with explained(f"{name} cannot be loaded"):
-            folder = _folder(name)
-            self._fingerprint = fingerprint(folder)
-            register_third_party_plugins()
-            self._config = config = PreTrainedConfig.from_pretrained(folder)
-            config.device = device or config.device
-            # The checkpoint holds the backbone's weights too, so nothing needs downloading.
-            if hasattr(config, "pretrained_backbone_weights"):
-                config.pretrained_backbone_weights = None
-            self._policy = get_policy_class(config.type).from_pretrained(folder, config=config)
-            self._processors = make_pre_post_processors(
-                config,
-                pretrained_path=str(folder),
-                preprocessor_overrides={"device_processor": {"device": config.device}},
-            )
-        self._episodes: dict[str, Any] = {}
-        self._latest: str | None = None
+            if self.base:
+                base = _found(self.base, [folder], python)
+            else:
+                # A relative path starts where training did, which is usually above its outputs.
+                name, places = str(stated.get("base_model_name_or_path")), adapter.parents
+                base = _found(name, [*places, folder], python, stated.get("revision"))
+            base = files.model_folder(base)
+            files.require_weights(base)
+        except ValueError as error:
+            raise ValueError(f"the adapter's base: {error}; `base` says where it is") from None
+        return str(base)
 
-    def describe(self) -> dict[str, Any]:
-        """`inputs` has the names that the preprocessor takes, which it may then rename."""
-        renamed = {
-            new: old
-            for step in self._processors[0].steps
-            for old, new in getattr(step, "rename_map", {}).items()
+
+class _Checkpoint(Policy):
+    def __init__(self, source: LeRobotSource, processes: Processes) -> None:
+        self._source, self._process = source, processes.get(source.python, _HOSTED)
+        self._fingerprint = source.fingerprint()
+        self.weights_key = f"{source.python} {source.device} {self._fingerprint}"
+        base = Path(source.base) if source.base else None
+        self.weights = sum(f.stat().st_size for f in files.weight_files(Path(source.lerobot), base))
+        # For each of the checkpoint's joints, its column on the platform.
+        self._columns: list[int] = []
+
+    def load(self) -> None:
+        source = self._source
+        where = (source.lerobot, source.base, source.device)
+        self._about = self._process.call("load", self.weights_key, *where)
+        if source.fingerprint() != self._fingerprint:
+            raise DriverError(f"{source.lerobot} has been overwritten")
+        self.check(source)
+        # A model that loads and cannot act is refused now, and not at the robot.
+        blank = {
+            name: np.zeros((*shape[1:], 3), "u1") if len(shape) == 3 else np.zeros(shape, "f4")
+            for name, shape in trained_shapes(self._about).items()
         }
+        try:
+            self._ask("trial", source, 0, task="", steps=[blank] * self._about["history"])
+        except DriverError as error:
+            raise DriverError(f"this {self._about['type']} cannot be served: {error}") from None
+        self.end_episode("trial")
+
+    def check(self, playback: Playback) -> None:
+        kind, most = self._about["type"], self._about["rows"]
+        if (playback.execution or "wait") not in self._about["executions"]:
+            raise DriverError(_not_offered(str(playback.execution), kind))
+        if playback.rows and playback.rows > most:
+            raise DriverError(f"rows: this {kind} gives at most {most} at a time")
+
+    def fit(self, platform: Platform | None) -> dict[str, Any]:
+        source, about = self._source, self._about
+        space = source.space_on(platform) if platform else source.action_space or _USUAL_SPACE
+        if platform is None and space in LIBERO.actions and looks_like_libero(about):
+            platform = LIBERO
+        self._inputs = inputs = match_inputs(about, platform, source.cameras, source.state)
+        names = about["action_names"]
+        if platform and space in platform.actions:
+            limits = platform.actions[space]
+            if limits.width != about["action_width"]:
+                raise DriverError(
+                    f"the checkpoint's actions have {about['action_width']} values, and "
+                    f"{platform.name}'s {space} has {limits.width}"
+                )
+            if names and sorted(names) == sorted(limits.names):
+                self._columns, names = [limits.names.index(name) for name in names], limits.names
         return {
-            "fingerprint": self._fingerprint,
-            "inputs": {
-                renamed.get(name, name): feature.shape
-                for name, feature in self._config.input_features.items()
-                if "empty_camera" not in name
-            },
-            "action_width": self._config.action_feature.shape[0],
-            "history": self._config.n_obs_steps,
+            "action_space": space,
+            "action_names": names,
+            "cameras": list(inputs.cameras.values()),
+            "optional_cameras": [inputs.cameras[name] for name in inputs.optional],
+            "image_resolution": inputs.resolution,
+            "native_images": not inputs.resized,
+            "history": about["history"],
+            "takes_seed": True,
         }
 
-    def infer(self, episode: str, task: str, steps: list[dict[str, Any]]) -> Any:
-        """The rows to play after the last of `steps`, which are consecutive observations."""
-        import torch
-        from lerobot.policies.utils import prepare_observation_for_inference
-
-        with explained("the checkpoint failed"), torch.inference_mode():
-            before, after, ensembler = self._enter(episode)
-            device = torch.device(self._config.device)
-            batches = [before(prepare_observation_for_inference(s, device, task)) for s in steps]
-            batch = dict(batches[-1])
-            if len(steps) > 1 or self._config.type == "diffusion":
-                for name in self._config.input_features:
-                    batch[name] = torch.stack([each[name] for each in batches], dim=1)
-            chunk = self._policy.predict_action_chunk(batch)
-            if ensembler is not None:
-                chunk = ensembler.update(chunk)[:, None]
-            rows = getattr(self._config, "n_action_steps", None)
-            return after(chunk[:, :rows])[0].float().cpu().numpy()
+    def infer(self, episode: str, request: Mapping[str, Any], playback: Playback) -> NDArray[Any]:
+        steps = [self._inputs.taken_from(step) for step in (*request["history"], request)]
+        for step in steps if self._columns else ():
+            if len(step.get(STATE, ())) == len(self._columns):
+                step[STATE] = step[STATE][self._columns]
+        rows = self._ask(
+            episode,
+            playback,
+            request.get("seed"),
+            task=request.get("prompt", ""),
+            steps=steps,
+            unplayed=len(request.get("unplayed", ())),
+            delay=request.get("delay", 0),
+        )
+        return rows[:, np.argsort(self._columns)] if self._columns else rows
 
     def end_episode(self, episode: str) -> None:
-        self._episodes.pop(episode, None)
-        if episode == self._latest:
-            self._latest = None
+        self._process.call("end_episode", episode)
 
-    def close(self) -> None:
-        """It holds nothing open."""
+    def free_gpu_bytes(self) -> int | None:
+        free: int | None = self._process.call("free_gpu_bytes", self._source.device)
+        return free
 
-    def _enter(self, episode: str) -> Any:
-        """The episode's preprocessor, postprocessor and ensembler."""
-        if episode != self._latest:
-            self._policy.reset()
-            self._latest = episode
-        if episode not in self._episodes:
-            # These two and the ensembler are never run, so a copy is in its starting state.
-            ensembler = getattr(self._policy, "temporal_ensembler", None)
-            self._episodes[episode] = copy.deepcopy((*self._processors, ensembler))
-        return self._episodes[episode]
+    def unload(self) -> None:
+        self._process.call("unload", self.weights_key)
+
+    def _ask(self, episode: str, how: Playback, seed: int | None, **request: Any) -> NDArray[Any]:
+        execution, rtc = how.execution or "wait", self._source.rtc
+        settings = {"execution": execution, "rows": how.rows, "rtc": rtc, "seed": seed}
+        return np.asarray(self._process.call("infer", self.weights_key, episode, settings, request))
 
 
-def fingerprint(folder: Path) -> str:
-    """SHA-256 over the weights, the processors' statistics and the settings of both."""
-    digest = hashlib.sha256()
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            for block in iter(lambda: file.read(2**20), b""):
-                digest.update(block)
-    for path in (folder / name for name in _SETTINGS if (folder / name).exists()):
-        settings = json.loads(path.read_bytes(), object_hook=_without_places)
-        digest.update(json.dumps(settings, sort_keys=True).encode())
-    return f"sha256:{digest.hexdigest()}"
+def _found(name: str, places: list[Path], python: str | None, revision: str | None = None) -> Path:
+    """The real folder that `name` is from one of `places`, or its download from the hub."""
+    paths = [place / Path(name).expanduser() for place in places]
+    for path in paths:
+        if path.is_dir():
+            return path.resolve()
+    if not paths[-1].parent.exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        return Path(ask_once(python, (_HOSTED,), "download", name, revision))
+    raise ValueError(f"there is no folder {paths[-1].absolute()}")
 
 
-def _without_places(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key not in _PLACES}
-
-
-def _folder(name: str) -> Path:
-    path = Path(name).expanduser()
-    if not path.parent.exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        from huggingface_hub import snapshot_download
-
-        path = Path(snapshot_download(name))
-    if not path.is_dir():
-        raise DriverError(f"{name} is not a folder, nor a hub name such as OWNER/MODEL")
-    # Training saves a step's checkpoint in this subfolder.
-    for folder in (path, path / "pretrained_model"):
-        if (folder / _CONFIG).exists():
-            return folder
-    raise DriverError(f"{name} has no {_CONFIG}, so it is not a LeRobot checkpoint")
+def _not_offered(execution: str, kind: str) -> str:
+    if execution == "overlap":
+        return f"execution: this {kind} must see every step, so it cannot overlap"
+    return f"execution: {kind} has no rtc, which needs a model such as pi05 and LeRobot 0.7"

@@ -29,7 +29,7 @@ HISTORY, OVERLAP = "+history", "+overlap"
 Execution = Literal["wait", "overlap", "rtc"]
 
 _WHOLE_CHUNK = "rtc plays from the whole chunk"
-_NOTHING_TO_BLEND = "blend: it needs `execution: overlap`"
+NOTHING_TO_BLEND = "blend: it needs `execution: overlap`"
 _Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 Resolution = tuple[_Side, _Side]
 Cameras = Annotated[tuple[Key, ...], Field(max_length=MAX_CAMERAS)]
@@ -117,7 +117,7 @@ class PolicyConfig(BaseModel):
         if execution == "rtc" and playback.rows:
             raise MalformedConfig(f"rows: {_WHOLE_CHUNK}")
         if execution == "wait" and playback.blend:
-            raise MalformedConfig(_NOTHING_TO_BLEND)
+            raise MalformedConfig(NOTHING_TO_BLEND)
         own = self.blend if execution == self.execution else 0
         blend = own if playback.blend is None else playback.blend
         return self.model_copy(update={"execution": execution, "blend": blend})
@@ -134,7 +134,7 @@ class PolicyConfig(BaseModel):
     @model_validator(mode="after")
     def _blends_only_while_moving(self) -> Self:
         if self.blend and self.execution == "wait":
-            raise ValueError(_NOTHING_TO_BLEND)
+            raise ValueError(NOTHING_TO_BLEND)
         return self
 
     @model_validator(mode="after")
@@ -153,6 +153,7 @@ HANDSHAKE_KEYS = (
     *PolicyConfig.model_fields,
     *droid.CameraFields.model_fields,
     "platform",
+    "action_names",
     "fingerprint",
     "metadata",
 )
@@ -224,6 +225,13 @@ def _config(greeting: Mapping[Any, Any], platform: Platform) -> PolicyConfig:
         spaces = ", ".join(platform.actions)
         raise ValueError(f"action_space: {platform.name} has {spaces}, not {config.action_space}")
     limits, pose = platform.actions[config.action_space], config.start_pose
+    named = stated.get("action_names")
+    names = [str(name) for name in named] if isinstance(named, list) else []
+    if names and sorted(names) == sorted(limits.names) and names != list(limits.names):
+        raise ValueError(
+            f"action_names: {platform.name} has another order, {', '.join(limits.names)}; "
+            "`arena policy serve --platform` follows it"
+        )
     if pose is not None and not (
         "position" in config.action_space
         and len(pose) == limits.width

@@ -1,0 +1,84 @@
+"""LeRobot checkpoints in one process, which imports PyTorch once for all of them."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import sys
+from typing import Any
+
+from robot_arena.foreign.errors import DriverError, explained
+from robot_arena.serving.hosted import send_output_to
+
+_OLDEST = (0, 4, 4)
+
+
+class Checkpoints:
+    def __init__(self, log: str | None) -> None:
+        send_output_to(log)
+        # Idle threads would otherwise spin, and take the cores from a simulator.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        self._loaded: dict[str, Any] = {}
+        self._episodes: dict[str, tuple[Any, Any]] = {}
+
+    def download(self, name: str, revision: str | None) -> str:
+        """The folder of a model on the hub."""
+        with explained(f"{name} is not a folder, and the hub does not give it"):
+            from huggingface_hub import snapshot_download
+
+            return str(snapshot_download(name, revision=revision))
+
+    def free_gpu_bytes(self, device: str | None) -> int | None:
+        import torch
+
+        if not (device or "cuda").startswith("cuda") or not torch.cuda.is_initialized():
+            return None
+        return int(torch.cuda.mem_get_info(device)[0])
+
+    def load(self, key: str, folder: str, base: str | None, device: str | None) -> dict[str, Any]:
+        """Loads a checkpoint unless it is there, and describes it."""
+        _require_lerobot()
+        with explained(f"{folder} cannot be loaded"):
+            from robot_arena.serving.hosted.lerobot_checkpoint import Checkpoint
+
+            if key not in self._loaded:
+                self._loaded[key] = Checkpoint(folder, base, device)
+            about: dict[str, Any] = self._loaded[key].describe()
+        return about
+
+    def unload(self, key: str) -> None:
+        import torch
+
+        self._loaded.pop(key, None)
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    def infer(self, key: str, episode: str, settings: Any, request: Any) -> Any:
+        """`settings` is read at an episode's first request."""
+        with explained("the checkpoint failed"):
+            if episode not in self._episodes:
+                checkpoint = self._loaded[key]
+                self._episodes[episode] = checkpoint, checkpoint.start_episode(**settings)
+            return self._episodes[episode][1].infer(**request)
+
+    def end_episode(self, episode: str) -> None:
+        if episode in self._episodes:
+            checkpoint, runner = self._episodes.pop(episode)
+            checkpoint.end_episode(runner)
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+
+def _require_lerobot() -> None:
+    try:
+        import lerobot
+    except ImportError as error:
+        raise DriverError(
+            f"lerobot cannot be imported by {sys.executable} ({error}): give the Python of "
+            "your LeRobot environment, with --python or `python:`"
+        ) from None
+    version = tuple(map(int, re.findall(r"\d+", lerobot.__version__)[:3]))
+    if version and version < _OLDEST:
+        raise DriverError(f"LeRobot 0.4.4 or later is needed, and this is {lerobot.__version__}")

@@ -1,0 +1,180 @@
+"""Three ways to get a chunk from a LeRobot policy, each through LeRobot's own inference."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from typing import Any
+
+import draccus
+import torch
+from lerobot import processor
+from lerobot.policies.utils import prepare_observation_for_inference
+from lerobot.utils.random_utils import get_rng_state, set_rng_state, set_seed
+
+# All that these remember of an episode is their last few observations.
+_WITH_HISTORY = ("diffusion", "multi_task_dit", "vqbet", "tdmpc")
+
+
+def runner_for(policy: Any, before: Any, after: Any) -> Runner:
+    declares_chunks = hasattr(policy, "chunk_inference_spec")
+    if declares_chunks:
+        with contextlib.suppress(ValueError, NotImplementedError):
+            if policy.chunk_inference_spec().current_observation_only:
+                return ChunkRunner(policy, before, after)
+    if (policy.config.type in _WITH_HISTORY or not declares_chunks) and _queue(policy) is not None:
+        return QueueRunner(policy, before, after)
+    return Runner(policy, before, after)
+
+
+class Runner:
+    """A policy, its processors and one episode's state.
+
+    This one calls `select_action` at every step, which suits any policy, whatever it remembers.
+    """
+
+    history, most_rows = 1, 1
+    executions: tuple[str, ...] = ("wait",)
+
+    def __init__(self, policy: Any, before: Any, after: Any) -> None:
+        self.policy, self.before, self.after = policy, before, after
+        self._random_state: Any = None
+
+    def start(self, execution: str, rows: int | None, rtc: Any, seed: int | None) -> None:
+        if hasattr(self.policy.config, "rtc_config"):
+            self.policy.config.rtc_config = None
+        self._configure(execution, rows, rtc)
+        for part in (self.policy, self.before, self.after):
+            part.reset()
+        self._seed, self._random_state = seed, None
+
+    def infer(self, task: str, steps: list[Any], unplayed: int = 0, delay: int = 0) -> Any:
+        """The rows to play after the last of `steps`, which are consecutive observations."""
+        config = self.policy.config
+        device = torch.device(config.device)
+        mixed = torch.autocast("cuda") if config.use_amp and device.type == "cuda" else None
+        with self._own_random_numbers(), mixed or contextlib.nullcontext():
+            batches = [prepare_observation_for_inference(step, device, task) for step in steps]
+            return self._rows(batches, unplayed, delay).float().cpu().numpy()
+
+    def _configure(self, execution: str, rows: int | None, rtc: Any) -> None:
+        if hasattr(processor, "bind_relative_anchor"):
+            processor.bind_relative_anchor(self.policy, self.before)
+
+    def _rows(self, batches: list[Any], unplayed: int, delay: int) -> Any:
+        with torch.inference_mode():
+            action = self.policy.select_action(self.before(batches[-1]))
+            if not isinstance(action, torch.Tensor):
+                transition = processor.policy_output_to_transition(action)
+                action = processor.transition_to_policy_action(transition)
+            return self.after(action)
+
+    @contextlib.contextmanager
+    def _own_random_numbers(self) -> Any:
+        """With a seed, an episode's noise does not depend on the episodes that run beside it."""
+        if self._seed is None:
+            yield
+            return
+        shared = get_rng_state()
+        if self._random_state is None:
+            set_seed(self._seed % 2**32)
+        else:
+            set_rng_state(self._random_state)
+        try:
+            yield
+        finally:
+            self._random_state = get_rng_state()
+            set_rng_state(shared)
+
+
+class QueueRunner(Runner):
+    """Takes the whole queue of actions that one `select_action` fills."""
+
+    executions = ("wait", "overlap")
+
+    def __init__(self, policy: Any, before: Any, after: Any) -> None:
+        super().__init__(policy, before, after)
+        config = policy.config
+        self.history, self._usual_rows = config.n_obs_steps, _queue(policy).maxlen
+        self.most_rows = getattr(config, "chunk_size", self._usual_rows)
+        if config.type in ("diffusion", "multi_task_dit"):
+            self.most_rows = config.horizon - config.n_obs_steps + 1
+
+    def _configure(self, execution: str, rows: int | None, rtc: Any) -> None:
+        if self.most_rows > self._usual_rows:
+            usual = self._usual_rows if execution == "wait" else self.most_rows
+            self.policy.config.n_action_steps = rows or usual
+
+    def _rows(self, batches: list[Any], unplayed: int, delay: int) -> Any:
+        queue = _queue(self.policy)
+        with torch.inference_mode():
+            for earlier in batches[:-1]:
+                # While an action is queued, the policy only takes note of the observation.
+                queue.append(None)
+                self.policy.select_action(self.before(earlier))
+            rows = [super()._rows(batches, unplayed, delay), *map(self.after, queue)]
+        queue.clear()
+        return torch.cat(rows)
+
+
+class ChunkRunner(Runner):
+    """LeRobot's chunk prediction, with or without real-time chunking (arXiv 2506.07339)."""
+
+    def __init__(self, policy: Any, before: Any, after: Any) -> None:
+        from lerobot.inference import supports_rtc_inference
+
+        super().__init__(policy, before, after)
+        self._spec = policy.chunk_inference_spec()
+        self.most_rows = self._spec.prediction_steps
+        self.executions = ("wait", "overlap", "rtc")[: 3 if supports_rtc_inference(policy) else 2]
+
+    def _configure(self, execution: str, rows: int | None, rtc: Any) -> None:
+        from lerobot.inference import ExecutionMode
+        from lerobot.policies.rtc.configuration_rtc import RTCConfig
+
+        usual = self._spec.execution_steps if execution == "wait" else self.most_rows
+        self._played = dataclasses.replace(self._spec, execution_steps=rows or usual)
+        self._mode, self._horizon = ExecutionMode.CHUNK, 0
+        self._last: Any = None
+        if execution == "rtc":
+            self.policy.config.rtc_config = config = draccus.decode(RTCConfig, rtc)
+            self._mode, self._horizon = (
+                ExecutionMode(f"rtc_{config.mode}"),
+                config.execution_horizon,
+            )
+        if hasattr(self.policy, "init_rtc_processor"):
+            self.policy.init_rtc_processor()
+
+    def _rows(self, batches: list[Any], unplayed: int, delay: int) -> Any:
+        from lerobot.inference import chunk_inference_context, estimate_delay, predict_chunk
+
+        last = self._last
+        unplayed = min(unplayed, len(last.model_actions)) if last else 0
+        trained_for = min(self._spec.training_max_delay, self._horizon)
+        relative = self._step(processor.RelativeActionsProcessorStep)
+        with chunk_inference_context(self._mode):
+            self._last = predict_chunk(
+                self.policy,
+                self.after,
+                self.before(batches[-1]),
+                spec=self._played,
+                mode=self._mode,
+                canonical_action_dim=self.policy.config.action_feature.shape[0],
+                model_action_dim=last.model_actions.shape[1] if last else None,
+                device=self.policy.config.device,
+                rtc_horizon=self._horizon,
+                inference_delay=estimate_delay(delay, 1, self._mode, trained_for, unplayed),
+                model_continuation=last.model_actions[-unplayed:] if unplayed else None,
+                canonical_continuation=last.canonical_actions[-unplayed:] if unplayed else None,
+                relative_step=relative if relative and relative.enabled else None,
+                normalizer_step=self._step(processor.NormalizerProcessorStep),
+            )
+        return self._last.canonical_actions
+
+    def _step(self, kind: Any) -> Any:
+        return next((step for step in self.before.steps if isinstance(step, kind)), None)
+
+
+def _queue(policy: Any) -> Any:
+    """The deque of actions that `select_action` has computed and not yet given, if it has one."""
+    return getattr(policy, "_action_queue", getattr(policy, "_queues", {}).get("action"))

@@ -1,0 +1,235 @@
+"""`python -m make_tiny_checkpoints FOLDER NAME…` saves random checkpoints for a six-joint arm.
+
+Beside each, `rollout.npz` holds observations, and the actions that LeRobot's own loading and
+rollout give for them. Nothing here uses this project's code.
+"""
+
+import sys
+from pathlib import Path
+
+import lerobot
+import numpy as np
+import torch
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.configs.types import FeatureType, PolicyFeature
+from lerobot.policies.factory import get_policy_class, make_policy_config, make_pre_post_processors
+from lerobot.utils.random_utils import set_seed
+
+ROOT, STATE, SEED, STEPS, TASK = Path(sys.argv[1]), "observation.state", 7, 7, "pick up the cup"
+IS_OLD = lerobot.__version__.startswith("0.4")
+JOINTS = [f"j{number}.pos" for number in (2, 0, 1, 3, 5, 4)]
+WORDS = str(ROOT / "words")
+FRONT = {"observation.images.front": (3, 480, 640)}
+# TD-MPC takes only a square image of this name.
+SQUARE = {"observation.image": (3, 84, 84)}
+# What a fine-tune keeps of its base: three cameras of another size, and a padded state.
+BASE = {f"observation.images.camera{number}": (3, 256, 256) for number in (1, 2, 3)}
+RENAMED = {"observation.images.front": "observation.images.camera1"}
+
+RESNET = {"pretrained_backbone_weights": None}
+ACT = {"chunk_size": 6, "dim_model": 16, "dim_feedforward": 16, "use_vae": False, **RESNET}
+CROPPED = {"crop_shape": (64, 64), **RESNET}
+CHUNKS = {"chunk_size": 12, "n_action_steps": 3}
+PI = {**CHUNKS, "text_tokenizer_name": WORDS, "image_resolution": (28, 28)}
+FLOW = {**PI, "num_inference_steps": 2}
+OPTIONS = {
+    "act": {**ACT, "n_action_steps": 4},
+    "act-ensemble": {**ACT, "n_action_steps": 1, "temporal_ensemble_coeff": 0.01},
+    "diffusion": {
+        **CROPPED,
+        "horizon": 8,
+        "n_action_steps": 3,
+        "down_dims": (8, 16),
+        "num_inference_steps": 2,
+    },
+    "vqbet": {
+        **CROPPED,
+        "n_obs_steps": 3,
+        "action_chunk_size": 2,
+        "gpt_n_layer": 1,
+        "gpt_input_dim": 16,
+        "gpt_output_dim": 16,
+        "gpt_hidden_dim": 16,
+    },
+    "tdmpc": {"mlp_dim": 8, "n_gaussian_samples": 8, "n_pi_samples": 4, "n_elites": 4},
+    "gaussian_actor": {"latent_dim": 8},
+    "multi_task_dit": {
+        "horizon": 8,
+        "n_action_steps": 3,
+        "hidden_dim": 32,
+        "num_layers": 1,
+        "num_inference_steps": 2,
+        "image_resize_shape": (32, 32),
+        "image_crop_shape": None,
+        "vision_encoder_name": str(ROOT / "clip"),
+        "text_encoder_name": str(ROOT / "clip"),
+    },
+    "pi0": FLOW,
+    "pi05": FLOW,
+    "pi05-lora": FLOW,
+    "pi05-relative": {**FLOW, "use_relative_actions": True, "action_feature_names": JOINTS},
+    "pi05-memory": {**FLOW, "use_proprioceptive_memory": True, "memory_stride": 2},
+    "smolvla": {
+        **CHUNKS,
+        "vlm_model_name": str(ROOT / "smolvlm"),
+        "resize_imgs_with_padding": (32, 32),
+        "num_vlm_layers": 2,
+        "num_steps": 2,
+    },
+}
+
+
+def save_pretrained_parts():
+    """Stand-ins for the tokenizers and backbones that these policies fetch by name."""
+    import tiny_lerobot  # noqa: F401
+    import tokenizers
+    import transformers
+
+    vocabulary = {word: n for n, word in enumerate(["<pad>", "<unk>", *TASK.split()])}
+    inner = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    inner.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    marks = {f"{name}_token": f"<{name}>" for name in ("fake_image", "global_image", "image")}
+    words = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=inner, pad_token="<pad>", unk_token="<unk>", extra_special_tokens=marks
+    )
+    small = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    text = {**small, "num_hidden_layers": 2, "vocab_size": 32, "pad_token_id": 0}
+    vision = {**small, "num_hidden_layers": 1, "image_size": 32, "patch_size": 8}
+    clip = transformers.CLIPConfig(text_config=text, vision_config=vision)
+    transformers.CLIPModel(clip).save_pretrained(ROOT / "clip")
+    text |= {"model_type": "llama", "num_key_value_heads": 2, "head_dim": 16}
+    smolvlm = transformers.SmolVLMConfig(text_config=text, vision_config=vision, pad_token_id=0)
+    smolvlm.save_pretrained(ROOT / "smolvlm")
+    transformers.SmolVLMProcessor(
+        transformers.SmolVLMImageProcessor(), words, transformers.SmolVLMVideoProcessor()
+    ).save_pretrained(ROOT / "smolvlm")
+    for folder in ("words", "clip"):
+        words.save_pretrained(ROOT / folder)
+
+
+def statistics(shape):
+    values = {"min": 0, "max": 20, "q01": 0, "q99": 20, "mean": 10, "std": 2}
+    scale = 20 if len(shape) == 3 else 1
+    return {name: torch.full(shape, value / scale) for name, value in values.items()}
+
+
+def save(name, folder):
+    kind = name.partition("-")[0]
+    fine_tune = kind in ("pi0", "pi05", "smolvla")
+    images = BASE if fine_tune else SQUARE if kind in ("tdmpc", "gaussian_actor") else FRONT
+    inputs = {key: PolicyFeature(FeatureType.VISUAL, shape) for key, shape in images.items()}
+    config = make_policy_config(
+        kind,
+        input_features={STATE: PolicyFeature(FeatureType.STATE, (32 if fine_tune else 6,))}
+        | inputs,
+        output_features={"action": PolicyFeature(FeatureType.ACTION, (6,))},
+        device="cpu",
+        **OPTIONS[name],
+    )
+    seen = {STATE: (6,), "action": (6,), next(iter(images)): (3, 1, 1)}
+    stats = {key: statistics(shape) for key, shape in seen.items()}
+    before, after = make_pre_post_processors(config, dataset_stats=stats)
+    if fine_tune:
+        next(step for step in before.steps if hasattr(step, "rename_map")).rename_map = RENAMED
+    policy = get_policy_class(kind)(config)
+    with torch.no_grad():  # Layers that start at zero would hide a wrong image.
+        for parameter in policy.parameters():
+            parameter += 0.05 * torch.randn_like(parameter)
+    if name.endswith("lora"):
+        config.pretrained_path = ROOT / "pi05/pretrained_model"
+        policy = policy.wrap_with_peft(peft_cli_overrides={"method_type": "LORA", "r": 2})
+        with torch.no_grad():
+            for parameter in policy.parameters():
+                parameter += torch.randn_like(parameter) * parameter.requires_grad
+        config.save_pretrained(folder)
+    for part in (policy, before, after):
+        part.save_pretrained(folder)
+    return next(iter((SQUARE if images is SQUARE else FRONT).items()))
+
+
+def load(folder):
+    config = PreTrainedConfig.from_pretrained(folder)
+    config.pretrained_path = folder
+    if IS_OLD:
+        policy = get_policy_class(config.type).from_pretrained(folder)
+    else:
+        from lerobot.rollout.context import _load_pretrained_policy
+
+        policy = _load_pretrained_policy(config)
+    return (policy.eval(), *make_pre_post_processors(config, pretrained_path=folder))
+
+
+def roll_out(folder, steps):
+    policy, before, after = load(folder)
+    if IS_OLD:
+        from lerobot.utils.control_utils import predict_action
+
+        set_seed(SEED)
+        cpu = torch.device("cpu")
+        return [predict_action(step, policy, cpu, before, after, False, TASK)[0] for step in steps]
+    from lerobot.inference import SyncInferenceEngine
+    from lerobot.processor import bind_relative_anchor
+
+    bind_relative_anchor(policy, before)
+    engine = SyncInferenceEngine(policy, before, after, {}, [], TASK, "cpu", "")
+    engine.reset()
+    set_seed(SEED)
+    return [engine.get_action(step) for step in steps]
+
+
+def real_time_chunks(folder, steps):
+    """Three chunks, each asked for with 7 rows of the last one left, and a delay of 2."""
+    from lerobot.inference import ExecutionMode, FeatureSpec, ObservationSnapshot, PolicyRunner
+    from lerobot.policies.rtc.configuration_rtc import RTCConfig
+
+    policy, before, after = load(folder)
+    policy.config.rtc_config = RTCConfig(execution_horizon=6)
+    policy.init_rtc_processor()
+    # This runner takes the checkpoint's own names, and would demand the base's shapes.
+    next(step for step in before.steps if hasattr(step, "rename_map")).rename_map = {}
+    policy.validate_chunk_input_features = lambda features: None
+    names, mode = tuple(policy.config.action_feature_names or ()), ExecutionMode.RTC_GUIDED
+    [camera] = RENAMED.values()
+    features = (
+        FeatureSpec(STATE, (6,), "float32", semantics="joints"),
+        FeatureSpec(camera, (480, 640, 3), "uint8", kind="rgb", semantics="front"),
+    )
+    action = FeatureSpec("action", (6,), "float32", names=names, semantics="joints")
+    runner = PolicyRunner(
+        policy,
+        before,
+        after,
+        action_interval=0.1,
+        features=features,
+        action_feature=action,
+        modes=(mode,),
+    )
+    set_seed(SEED)
+    chunks, earlier = [], {}
+    for step in steps[:3]:
+        seen = {RENAMED.get(key, key): values for key, values in step.items()}
+        chunk = runner.predict(ObservationSnapshot(seen, 0.0, TASK, 0), mode=mode, **earlier)
+        chunks.append(chunk.canonical_actions)
+        earlier = {
+            "inference_delay": 2,
+            "model_continuation": chunk.model_actions[-7:],
+            "canonical_continuation": chunk.canonical_actions[-7:],
+        }
+    return chunks
+
+
+if not IS_OLD:
+    save_pretrained_parts()
+for name in sys.argv[2:]:
+    folder, random = ROOT / name / "pretrained_model", np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    camera, (_, *size) = save(name, folder)
+    states = 20 * random.random((STEPS, 6), np.float32)
+    # Large patches, which survive being scaled down.
+    patches = random.integers(256, size=(STEPS, 4, 4, 3), dtype="u1")
+    images = patches.repeat(size[0] // 4, axis=1).repeat(size[1] // 4, axis=2)
+    steps = [{STATE: states[n], camera: images[n]} for n in range(STEPS)]
+    results = {"actions": torch.stack(roll_out(folder, [dict(step) for step in steps]))}
+    if name in ("pi05", "pi05-relative"):
+        results["rtc"] = torch.stack(real_time_chunks(folder, steps))
+    np.savez(ROOT / name / "rollout.npz", states=states, images=images, **results)
