@@ -7,7 +7,7 @@ import csv
 import sys
 from pathlib import Path
 
-from robot_arena.reports.categories import load_categories
+from robot_arena.reports.labelling.categories import load_categories
 
 
 def main(path: Path) -> None:

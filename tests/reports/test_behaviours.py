@@ -5,8 +5,8 @@ import pytest
 
 from robot_arena.broker.reports.markdown import Markdown, backslashed
 from robot_arena.core.intervals import paired_interval
-from robot_arena.reports.behaviours import load_behaviours
 from robot_arena.reports.data_files import DataFileError
+from robot_arena.reports.reading.behaviours import load_behaviours
 from robot_arena.reports.tasks import follow_settings
 from robot_arena.wire.api.reports import ExperimentBehaviours
 from tests.experiments.lab import Lab

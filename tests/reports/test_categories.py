@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_arena.reports.categories import load_categories
 from robot_arena.reports.data_files import DataFileError
+from robot_arena.reports.labelling.categories import load_categories
 
 by_wording = load_categories().by_wording
 
@@ -56,9 +56,9 @@ def test_agreement_with_the_papers_model(real_data):
     [
         ("{default: B, categories: [{name: A, meaning: a}]}", "'B', is not one of"),
         ("{default: A, categories: [{name: A, meaning: a}, {name: A, meaning: b}]}", "same name"),
-        ("{default: A, categories: [{name: A, meaning: a, patterns: ['(']}]}", "patterns: 0: "),
-        ("{default: A, categories: [{name: A, meaning: a, pattern: [x]}]}", "pattern: Extra"),
-        ("default: [", "is not YAML"),
+        ("{default: A, categories: [{name: A, meaning: a, patterns: ['(']}]}", "0: must be a"),
+        ("{default: A, categories: [{name: A, meaning: a, pattern: [x]}]}", "pattern: is not a"),
+        ("default: [", "not valid YAML"),
         ("#" * 2**21, "over the limit"),
     ],
     ids=lambda value: value[-20:],

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_arena.reports.checks import Checker, Draft, Rejected, passage
-from robot_arena.reports.evidence import Evidence
-from robot_arena.reports.records import record
+from robot_arena.reports.writing.checks import Checker, Draft, Rejected, passage
+from robot_arena.reports.writing.evidence import Evidence
+from robot_arena.reports.writing.records import record
 from tests.reports.rig import FEEDBACK
 
 

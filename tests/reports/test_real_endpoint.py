@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 from sqlalchemy import select
 
 from robot_arena.core.database.tables.reports import ModelDay, PolicyReport
-from robot_arena.reports.categories import load_categories
+from robot_arena.reports.labelling.categories import load_categories
 from tests.reports.rig import FEEDBACK, Rig
 
 # Read on import, since the suite hides ARENA_* from its tests.

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_arena.reports.sentences import LONGEST_SENTENCE, split_sentences, without_labels
+from robot_arena.reports.reading.sentences import LONGEST_SENTENCE, split_sentences, without_labels
 
 
 def subjects(feedback, labels="AB"):

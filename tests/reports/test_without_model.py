@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from robot_arena.reports.records import record
 from robot_arena.reports.tasks import follow_settings
+from robot_arena.reports.writing.records import record
 from tests.reports.rig import FEEDBACK, Rig, cited_in, claims_in
 from tests.support import rows
 

@@ -8,7 +8,7 @@ from robot_arena.core.database.tables.reports import PolicyReport
 from robot_arena.core.database.tables.sessions import Correction
 from robot_arena.core.events.kinds import ReportDue, SessionCounted
 from robot_arena.core.events.outbox import announce
-from robot_arena.reports.prompting import BYTES_PER_TOKEN
+from robot_arena.reports.model.prompting import BYTES_PER_TOKEN
 from robot_arena.reports.tasks import follow_settings
 from tests.reports.model_server import SCENE, Completion, failure, honest, writing
 from tests.reports.rig import cited_in, claims_in

@@ -9,39 +9,50 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from robot_arena.cli.output import CommandError, note
+from robot_arena.cli.output import CommandError, cause_of, note
 from robot_arena.local.errors import StartError
 from robot_arena.wire.errors import ArenaError
 
-# The module of this package whose `app` holds each command or its subcommands.
+# Under each heading of the help, the module whose `app` holds each command or its subcommands.
+_GROUPS = {
+    "Test your own policies": {
+        "experiment": "experiments.experiment",
+        "compare": "analysis.compare",
+        "station": "station.station",
+        "policy": "policies.policy",
+        "platform": "platforms.platform",
+        "up": "operating.up",
+    },
+    "Rank policies across labs": {
+        "evaluate": "station.evaluate",
+        "rank": "analysis.rank",
+        "report": "policies.report",
+        "credits": "people.credits",
+        "audit": "analysis.audit",
+        "study": "analysis.study",
+        "label": "analysis.label",
+    },
+    "Look after an arena's records": {
+        "user": "people.user",
+        "org": "people.org",
+        "import": "transfer.import_",
+        "export": "transfer.export",
+        "void": "integrity.void",
+        "hold": "integrity.hold",
+        "correction": "integrity.correction",
+        "video": "integrity.video",
+    },
+    "Run the services": {
+        "serve": "operating.serve",
+        "migrate": "operating.migrate",
+        "backup": "operating.backup",
+        "restore": "operating.restore",
+        "doctor": "operating.doctor",
+        "event": "operating.event",
+    },
+}
 COMMANDS = {
-    "up": "operating.up",
-    "serve": "operating.serve",
-    "migrate": "operating.migrate",
-    "backup": "operating.backup",
-    "restore": "operating.restore",
-    "doctor": "operating.doctor",
-    "event": "operating.event",
-    "experiment": "experiments.experiment",
-    "evaluate": "station.evaluate",
-    "station": "station.station",
-    "compare": "analysis.compare",
-    "rank": "analysis.rank",
-    "audit": "analysis.audit",
-    "study": "analysis.study",
-    "label": "analysis.label",
-    "import": "transfer.import_",
-    "export": "transfer.export",
-    "platform": "platforms.platform",
-    "policy": "policies.policy",
-    "report": "policies.report",
-    "user": "people.user",
-    "org": "people.org",
-    "credits": "people.credits",
-    "void": "integrity.void",
-    "hold": "integrity.hold",
-    "video": "integrity.video",
-    "correction": "integrity.correction",
+    name: (heading, module) for heading, group in _GROUPS.items() for name, module in group.items()
 }
 # Shown as one line, with no traceback.
 PLAIN_ERRORS = (CommandError, ArenaError, StartError, OSError)
@@ -54,9 +65,10 @@ class _LazyGroup(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"robot_arena.cli.{COMMANDS[cmd_name]}")
-        command = typer.main.get_command(module.app)
-        command.name = cmd_name
+        heading, module = COMMANDS[cmd_name]
+        app = importlib.import_module(f"robot_arena.cli.{module}").app
+        command: Any = typer.main.get_command(app)
+        command.name, command.rich_help_panel = cmd_name, heading
         return command
 
 
@@ -91,5 +103,5 @@ def main() -> None:
     try:
         app(prog_name="arena")
     except PLAIN_ERRORS as error:
-        note(f"error: {error}")
+        note(f"error: {cause_of(error)}")
         sys.exit(1)

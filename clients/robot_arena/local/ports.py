@@ -29,7 +29,8 @@ def choose_ports(settings: "Settings", *, any_port: bool) -> Ports:
                 listener = socket.create_server((settings.host, port), family=family)
             except (OSError, OverflowError) as error:
                 if advice or port == 0:
-                    raise StartError(f"cannot listen on port {port} ({error}); {advice}") from None
+                    cause = getattr(error, "strerror", error)
+                    raise StartError(f"cannot listen on port {port} ({cause}); {advice}") from None
                 return take(0)
             return int(held.enter_context(listener).getsockname()[1])
 

@@ -5,12 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-import yaml
 from pydantic import ValidationError
 
 from robot_arena.wire.api.base import Request
-
-MAX_BYTES = 2**20
+from robot_arena.wire.problems import first_problem
+from robot_arena.wire.yaml_files import read_mapping
 
 
 class DataFileError(Exception):
@@ -29,15 +28,10 @@ F = TypeVar("F", bound=DataFile)
 
 def read_data_file(path: Path, kind: type[F]) -> F:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise DataFileError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB")
-        return kind.model_validate(yaml.safe_load(path.read_bytes()))
+        return kind.model_validate(read_mapping(path))
     except OSError as error:
         raise DataFileError(f"cannot read {path}: {error.strerror}") from None
     except ValidationError as error:
-        problem = error.errors()[0]
-        where = "".join(f"{part}: " for part in problem["loc"])
-        why = problem["msg"].removeprefix("Value error, ")
-        raise DataFileError(f"{path}: {where}{why}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise DataFileError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
+        raise DataFileError(f"{path}: {first_problem(error)}") from None
+    except ValueError as error:
+        raise DataFileError(f"{path}: {error}") from None

@@ -23,7 +23,7 @@ from robot_arena.core.events.kinds import Event, ReportDue
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
-from robot_arena.reports.budget import EndpointRefused
+from robot_arena.reports.model.budget import EndpointRefused
 
 # Both limits hold for labels and for readings separately.
 QUEUED_AT_ONCE = 8

@@ -26,23 +26,15 @@ from robot_arena.core.events.kinds import (
 )
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
-from robot_arena.reports import labels, readings
-from robot_arena.reports.behaviours import Behaviours, load_behaviours
-from robot_arena.reports.categories import Categories, load_categories
 from robot_arena.reports.data_files import DataFileError
-from robot_arena.reports.endpoint import ask, forget_old_replies
-from robot_arena.reports.evidence import quotes_of
+from robot_arena.reports.labelling import labels
+from robot_arena.reports.labelling.categories import Categories, load_categories
+from robot_arena.reports.labelling.scenes import label_scene
 from robot_arena.reports.metrics import BudgetGauges
-from robot_arena.reports.prompting import Answer, Question
-from robot_arena.reports.publishing import (
-    keep_writing,
-    lock_reports,
-    mark_outdated,
-    publish_outdated,
-    versions_in,
-)
-from robot_arena.reports.records import records_of
-from robot_arena.reports.scenes import label_scene
+from robot_arena.reports.model.endpoint import ask, forget_old_replies
+from robot_arena.reports.model.prompting import Answer, Question
+from robot_arena.reports.reading import readings
+from robot_arena.reports.reading.behaviours import Behaviours, load_behaviours
 from robot_arena.reports.scheduling import (
     Job,
     LabelDue,
@@ -51,8 +43,17 @@ from robot_arena.reports.scheduling import (
     schedule_model_work,
     subject_of,
 )
-from robot_arena.reports.topics import choose_topics
-from robot_arena.reports.writing import Writer
+from robot_arena.reports.writing.claims import Writer
+from robot_arena.reports.writing.evidence import quotes_of
+from robot_arena.reports.writing.publishing import (
+    keep_writing,
+    lock_reports,
+    mark_outdated,
+    publish_outdated,
+    versions_in,
+)
+from robot_arena.reports.writing.records import records_of
+from robot_arena.reports.writing.topics import choose_topics
 
 _BATCH = 2000
 _COUNTS = (SessionCounted, SessionUncounted)

@@ -13,10 +13,10 @@ from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.delivery import Park
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
-from robot_arena.reports.behaviours import NONE, Behaviours
-from robot_arena.reports.endpoint import ask
-from robot_arena.reports.prompting import Answer, Data, Question, how_many_fit, room_left
-from robot_arena.reports.sentences import Sentence, split_sentences
+from robot_arena.reports.model.endpoint import ask
+from robot_arena.reports.model.prompting import Answer, Data, Question, how_many_fit, room_left
+from robot_arena.reports.reading.behaviours import NONE, Behaviours
+from robot_arena.reports.reading.sentences import Sentence, split_sentences
 
 MOST_SENTENCES = 60
 # For one policy in one sentence.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from robot_arena.reports.evidence import Evidence
-from robot_arena.reports.findings import SECTIONS, SUMMARY, Comparison, Finding
-from robot_arena.reports.records import Records
-from robot_arena.reports.sentences import LONGEST_SENTENCE
+from robot_arena.reports.reading.sentences import LONGEST_SENTENCE
+from robot_arena.reports.writing.evidence import Evidence
+from robot_arena.reports.writing.findings import SECTIONS, SUMMARY, Comparison, Finding
+from robot_arena.reports.writing.records import Records
 
 LONGEST_TEXT = 400
 LONGEST_QUOTE = LONGEST_SENTENCE

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from robot_arena.reports.data_files import DataFile, read_data_file
-from robot_arena.reports.findings import SECTIONS
+from robot_arena.reports.writing.findings import SECTIONS
 from robot_arena.wire.api.base import Name, Reason, Request
 
 BUILT_IN = Path(__file__).with_name("behaviours.yaml")

@@ -12,7 +12,7 @@ from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import SessionLabelled
 from robot_arena.core.events.outbox import announce
-from robot_arena.reports.categories import Categories
+from robot_arena.reports.labelling.categories import Categories
 
 
 def needing_a_label(categories: Categories) -> ColumnElement[bool]:

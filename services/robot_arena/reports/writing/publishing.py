@@ -16,9 +16,9 @@ from robot_arena.core.events.kinds import ReportPublished
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
-from robot_arena.reports.evidence import Evidence, clearest, unchanged_since
-from robot_arena.reports.findings import SECTIONS, SUMMARY, Finding, Writing
-from robot_arena.reports.records import Records, in_words, records_of
+from robot_arena.reports.writing.evidence import Evidence, clearest, unchanged_since
+from robot_arena.reports.writing.findings import SECTIONS, SUMMARY, Finding, Writing
+from robot_arena.reports.writing.records import Records, in_words, records_of
 from robot_arena.wire.api.reports import BehaviourTable, Claim, Outcome, Record, Report, Section
 
 FIRST_WRITTEN_AT = 5

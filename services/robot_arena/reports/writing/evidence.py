@@ -12,8 +12,8 @@ from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import Mention, SceneLabel
 from robot_arena.core.database.tables.sessions import Correction, Session
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.reports.records import Viewpoint
-from robot_arena.reports.sentences import without_labels
+from robot_arena.reports.reading.sentences import without_labels
+from robot_arena.reports.writing.records import Viewpoint
 from robot_arena.wire.api.reports import Citation, Outcome
 
 # Shorter feedback is quoted only if there is no other.

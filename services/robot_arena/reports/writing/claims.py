@@ -7,11 +7,8 @@ from pydantic import Field, create_model
 
 from robot_arena.core.clock import now
 from robot_arena.core.settings import Settings
-from robot_arena.reports.checks import MOST_CITATIONS, Checker, Cited, Draft, Rejected
-from robot_arena.reports.evidence import Quote
-from robot_arena.reports.findings import Comparison, Finding, Writing
 from robot_arena.reports.metrics import CLAIMS
-from robot_arena.reports.prompting import (
+from robot_arena.reports.model.prompting import (
     Answer,
     Data,
     Question,
@@ -19,8 +16,11 @@ from robot_arena.reports.prompting import (
     reply_tokens,
     room_left,
 )
-from robot_arena.reports.records import Records
-from robot_arena.reports.topics import Topic
+from robot_arena.reports.writing.checks import MOST_CITATIONS, Checker, Cited, Draft, Rejected
+from robot_arena.reports.writing.evidence import Quote
+from robot_arena.reports.writing.findings import Comparison, Finding, Writing
+from robot_arena.reports.writing.records import Records
+from robot_arena.reports.writing.topics import Topic
 
 # One sentence with no digit, markup, quotation mark or policy's letter.
 _TEXT_PATTERN = r"^It [a-z ,'-]{10,240}\.$"

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from robot_arena.reports.behaviours import Behaviours
-from robot_arena.reports.checks import may_be_repeated
-from robot_arena.reports.evidence import Evidence, Quote
-from robot_arena.reports.findings import SUMMARY
-from robot_arena.reports.records import Records
+from robot_arena.reports.reading.behaviours import Behaviours
+from robot_arena.reports.writing.checks import may_be_repeated
+from robot_arena.reports.writing.evidence import Evidence, Quote
+from robot_arena.reports.writing.findings import SUMMARY
+from robot_arena.reports.writing.records import Records
 from robot_arena.wire.api.reports import BehaviourCount, Record
 
 MOST_BEHAVIOURS = 6

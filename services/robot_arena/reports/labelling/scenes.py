@@ -14,9 +14,9 @@ from robot_arena.core.database.tables.reports import SceneLabel
 from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.runtime import Runtime
-from robot_arena.reports.categories import Categories
-from robot_arena.reports.endpoint import ask
-from robot_arena.reports.prompting import Answer, Question
+from robot_arena.reports.labelling.categories import Categories
+from robot_arena.reports.model.endpoint import ask
+from robot_arena.reports.model.prompting import Answer, Question
 from robot_arena.wire.api.sessions import LABELS
 from robot_arena.wire.platforms import TRAJECTORY
 

@@ -16,9 +16,9 @@ from robot_arena.core.database.transactions import lock
 from robot_arena.core.events.delivery import Park
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
-from robot_arena.reports import budget
 from robot_arena.reports.metrics import FAILURES, REPLIES, TOKENS
-from robot_arena.reports.prompting import A, Question, as_json, reply_tokens
+from robot_arena.reports.model import budget
+from robot_arena.reports.model.prompting import A, Question, as_json, reply_tokens
 
 if TYPE_CHECKING:
     import openai

@@ -1,0 +1,1 @@
+"""A session's task category and the description of its scene."""

@@ -1,0 +1,1 @@
+"""Asking a model: the question, the endpoint and the budget."""

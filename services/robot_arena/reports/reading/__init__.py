@@ -1,0 +1,1 @@
+"""Finding behaviours in evaluators' feedback."""

@@ -1,0 +1,1 @@
+"""A policy's report: its records, and a model's checked claims."""
