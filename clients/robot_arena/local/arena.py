@@ -106,7 +106,13 @@ def _with_local_defaults(port: int | None, demo: bool) -> Settings:
         settings = load_settings()
     except SettingsError as error:
         raise StartError(str(error)) from None
-    defaults = {"conflict_rule": "off"}
+    alone = reaches_only_this_machine(settings)
+    defaults = {
+        "conflict_rule": "off" if demo or alone else "auto",
+        "open_on_loopback": str(alone),
+        # Opening the arena must not cut the lab's running experiments off from their servers.
+        "operator_networks": LAB_NETWORKS,
+    }
     if demo or _is_loopback(settings.host):
         defaults["policy_networks"] = LAB_NETWORKS
     for name in defaults.keys() - settings.model_fields_set:
