@@ -27,9 +27,6 @@ class ArenaProtocol:
             raise MalformedConfig(f"the configuration must be a binary frame, not:\n{frame}")
         stated = unpack(frame)
         config, fingerprint = checked_config(stated, platform), stated_fingerprint(stated)
-        # The same weights, played another way, are another version.
-        if fingerprint and config.execution != "wait" and not playback.execution:
-            fingerprint = f"{fingerprint[:180]} {config.execution} {config.blend}"
         return Handshake(config.played(playback), fingerprint, playback.rows, ignored_keys(stated))
 
     async def infer(self, observation: Mapping[str, Any]) -> Any:
