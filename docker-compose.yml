@@ -37,8 +37,8 @@ x-service: &service
     bucket: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
   healthcheck: &healthcheck
-    test: [CMD, python, -c, &probe "import sys, urllib.request as web; web.urlopen(sys.argv[1])",
-           "http://127.0.0.1:9100/healthz"]
+    # Through a shell, since Podman splits a CMD check's arguments at their spaces.
+    test: python -c "import urllib.request as web; web.urlopen('http://127.0.0.1:9100/healthz')"
     interval: 15s
     timeout: 10s
     start_period: 60s
@@ -54,7 +54,7 @@ services:
     ports: ["${LISTEN_ADDRESS:-127.0.0.1}:8400:8400"]
     healthcheck:
       <<: *healthcheck
-      test: [CMD, python, -c, *probe, "http://127.0.0.1:8400/readyz"]
+      test: python -c "import urllib.request as web; web.urlopen('http://127.0.0.1:8400/readyz')"
   relay:
     <<: *service
     command: [arena, serve, relay]

@@ -80,7 +80,8 @@ class Containers(contextlib.ExitStack):
         return process
 
     def wait_until_healthy(self, name):
-        _, *command = self.services[name]["healthcheck"]["test"]
+        _, script = self.services[name]["healthcheck"]["test"]
+        command = ["sh", "-c", script]
         wait_for(
             lambda: self._spawn(name, command, stderr=subprocess.DEVNULL).wait() == 0, 180, name
         )

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -23,6 +24,16 @@ def cluster():
 def build(folder):
     servers.require("kubectl")
     return list(yaml.safe_load_all(subprocess.check_output(["kubectl", "kustomize", folder])))
+
+
+def build_with(root, folder, *components):
+    def near(path):
+        return os.path.relpath(root / "k8s" / path, folder)
+
+    own = {"resources": [near("overlays/production")]}
+    own["components"] = [near(f"components/{name}") for name in components]
+    (folder / "kustomization.yaml").write_text(yaml.safe_dump(own))
+    return build(folder)
 
 
 def workloads(objects):
@@ -88,13 +99,7 @@ def test_only_pods_that_use_the_bucket_may_reach_the_cloud_identity(root):
 
 
 def test_the_components_build_and_plain_http_has_only_the_official_routes(cluster, root, tmp_path):
-    def near(path):
-        return os.path.relpath(root / "k8s" / path, tmp_path)
-
-    components = [near(path) for path in (root / "k8s/components").iterdir()]
-    own = {"resources": [near("overlays/production")], "components": components}
-    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(own))
-    objects = build(tmp_path)
+    objects = build_with(root, tmp_path, "keda", "monitoring", "official-client")
     scaled = {
         item["spec"]["scaleTargetRef"]["name"] for item in objects if item["kind"] == "ScaledObject"
     }
@@ -107,3 +112,40 @@ def test_the_components_build_and_plain_http_has_only_the_official_routes(cluste
     ] * 5
     applied = cluster.kubectl("apply", "--dry-run=server", "-f", "-", text=json.dumps(plain))
     assert applied.stderr == ""
+
+
+def gateway_problems(item):
+    servers.require("node", "npm")
+    packages = subprocess.check_output(["npm", "root", "--global"], text=True).strip()
+    command = ["node", Path(__file__).with_name("gateway_schema.mjs"), packages]
+    return json.loads(subprocess.check_output(command, input=json.dumps(item), text=True))
+
+
+def test_gateway_routes_replace_the_ingress_and_fit_their_schemas(cluster, root, tmp_path):
+    objects = build_with(root, tmp_path, "gateway", "gateway-official-client")
+    assert "Ingress" not in {item["kind"] for item in objects}
+    new = [item for item in objects if item["apiVersion"].startswith("gateway.")]
+    assert [gateway_problems(item) for item in new] == [[]] * 5
+    others = yaml.safe_dump_all(item for item in objects if item["kind"] == "NetworkPolicy")
+    cluster.kubectl("apply", "-f", root / "k8s/base/namespace.yaml")
+    assert cluster.kubectl("apply", "--dry-run=server", "-f", "-", text=others).stderr == ""
+
+    named = {
+        (item["kind"], item["metadata"]["name"]): item["spec"] for item in objects if "spec" in item
+    }
+    listeners = {each["name"]: each for each in named["Gateway", "arena"]["listeners"]}
+    for name, service, protocol in (
+        ("site", "broker", "HTTPS"),
+        ("relay", "relay", "HTTPS"),
+        ("official-client", "broker", "HTTP"),
+    ):
+        (parent,), (rule,) = (named["HTTPRoute", name][key] for key in ("parentRefs", "rules"))
+        assert listeners[parent["sectionName"]]["protocol"] == protocol
+        (port,) = named["Service", service]["ports"]
+        assert rule["backendRefs"] == [{"name": service, "port": port["port"]}]
+    assert [match["path"]["type"] for match in rule["matches"]] == ["Exact"] * 5
+    assert named["Service", "relay"]["ports"][0]["appProtocol"] == "kubernetes.io/ws"
+
+    rule |= {"timeouts": {"request": "an hour"}, "timeout": "1h"}
+    (spoiled,) = (item for item in new if item["metadata"]["name"] == "official-client")
+    assert gateway_problems(spoiled) == ["/spec/rules/0/timeouts/request", "/spec/rules/0/timeout"]
