@@ -15,10 +15,8 @@ from scipy import stats
 from robot_arena.sheets.rollouts.table import Rollouts
 from robot_arena.stats import compare, plan
 from robot_arena.stats.comparing.cycles import NEVER
-from robot_arena.stats.comparing.findings import Question
-from robot_arena.stats.comparing.finished import finished_findings
-from robot_arena.stats.comparing.means import samples_of
-from robot_arena.stats.comparing.sequential import Bets, course_of
+from robot_arena.stats.comparing.design import Question
+from robot_arena.stats.comparing.verdict import verdict_of
 
 TASKS = 4
 
@@ -70,9 +68,10 @@ def table_of(scores, task=None, paired=True, kept=None):
     )
 
 
-def errors(world, k, outcomes):
+def errors(world, k, verdicts):
     """The shares of experiments with a false best, and with a false pair."""
     means = true_means(world, k)
+    outcomes = [(each.best, each.proofs.better < NEVER) for each in verdicts]
     false_best = [
         best is not None and not (world is at_the_margin and best == 0) for best, _ in outcomes
     ]
@@ -88,10 +87,7 @@ def growing(random, repeats):
             question = Question(budget=100 * k, margin=0.1 * (world is at_the_margin))
             task = np.arange(100) % (TASKS if world is opposed else 1)
             tables = (table_of(world(random, task, k), task) for _ in range(repeats))
-            courses = (course_of(Bets.of(table, question), None) for table in tables)
-            cells.append(
-                f"{k}: {errors(world, k, [(c.best, c.decided_at < NEVER) for c in courses])}"
-            )
+            cells.append(f"{k}: {errors(world, k, (verdict_of(t, question) for t in tables))}")
         print(f"  {world.__name__:14}", *cells, sep="   ")
 
 
@@ -107,18 +103,17 @@ def finished(random, repeats):
             if layout == "unequal mix":  # each policy runs half of the tasks half as often
                 kept[20:] = (task[20:, None] // 2 + np.arange(k)) % 2 == 0
             question = Question(margin=0.1 * (world is at_the_margin))
-            outcomes = []
-            for _ in range(repeats):
-                table = table_of(world(random, task, k), task, layout == "paired", kept)
-                found = finished_findings(samples_of(table), question)
-                outcomes.append((found.best, found.decided))
-            cells.append(f"{k}: {errors(world, k, outcomes)}")
+            tables = (
+                table_of(world(random, task, k), task, layout == "paired", kept)
+                for _ in range(repeats)
+            )
+            cells.append(f"{k}: {errors(world, k, (verdict_of(t, question) for t in tables))}")
         print(f"  {world.__name__:14} {layout:12}", *cells, sep="   ")
 
 
 def _wins(first, second, paired):
     table = table_of(np.column_stack([first, second]), paired=paired)
-    return finished_findings(samples_of(table), Question()).best == 0
+    return verdict_of(table, Question()).best == 0
 
 
 def _first_true(count, holds):
@@ -193,7 +188,7 @@ def plans(random, repeats):
         gap = plan(k, budget=budget, success_rate=rate).gap
         rates = rate + gap * np.where(np.arange(k), -0.5, 0.5)
         tables = (table_of(random.random((budget // k, k)) < rates) for _ in range(repeats))
-        found = [course_of(Bets.of(t, Question(budget=budget)), None).best == 0 for t in tables]
+        found = [verdict_of(t, Question(budget=budget)).best == 0 for t in tables]
         print(f"{k} policies, budget {budget}: a gap of {gap:.2f} is found in {np.mean(found):.0%}")
 
 

@@ -1,6 +1,6 @@
-"""Runs N-SCORE or STEP on saved sequences. `benchmarks.comparing` starts it in the peers' Python.
+"""Runs a peer on saved sequences. `benchmarks.comparing` starts it in the peers' Python.
 
-Neither is a dependency of the project: STEP's licence is non-commercial, and N-SCORE states none.
+None is a dependency of the project: STEP's licence is non-commercial, and N-SCORE states none.
 """
 
 import sys
@@ -22,12 +22,27 @@ def new_test(peer, rounds):
     return MirroredContinuousNsmTest(Hypothesis.P0LessThanP1, ALPHA, np.linspace(0, 1, 11))
 
 
+def eliminate(scores):
+    """fieldtrial on [round, policy]: rollouts used, winner (or -1), and processor seconds."""
+    from fieldtrial.stats.selection import eliminate
+
+    start, names = time.process_time(), list(map(str, range(scores.shape[1])))
+    result = eliminate(scores.tolist(), names, ALPHA)
+    blocks = [each.block for each in result.eliminations]
+    last = max(blocks) if result.best else len(scores)
+    used = sum(blocks) + last * len(result.survivors)
+    return used, int(result.best or -1), time.process_time() - start
+
+
 def main(peer, source, target):
     """For each [round, policy] sequence: rounds used, winner (or -1), and processor seconds.
 
     Results already in `target` are kept, so a run can be stopped and continued.
     """
     sequences = np.load(source)
+    if peer == "fieldtrial":
+        np.save(target, [eliminate(scores) for scores in sequences])
+        return
     test = new_test(peer, sequences.shape[1])
     results = np.load(target).tolist() if Path(target).exists() else []
     for scores in sequences[len(results) :]:

@@ -12,44 +12,59 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.comparing_errors import table_of
-from robot_arena.stats.comparing.findings import Question
-from robot_arena.stats.comparing.schedule import (
-    Decision,
-    Design,
-    analyse,
-    decide,
-    next_round,
-    rollouts_used,
-)
-from robot_arena.stats.comparing.sequential import Bets, course_of
+from robot_arena.stats.comparing.design import Design, Question
+from robot_arena.stats.comparing.engine import compare_rollouts
+from robot_arena.stats.comparing.schedule import analyse, decide, next_round, rollouts_used
 
 BUDGET = 2000
 
 
-def run(design, scene, random, stations=1, voids=0.0):
-    """Run an experiment. `scene(task)` draws every policy's score on a new scene.
+def run(design, scene, random, stations=1, voids=0.0, resting=True, meddle=None):
+    """Run an experiment. `scene(round)` gives every policy's score, or its score and its time.
 
     A round takes longer the worse it goes, so stations finish out of order and failures come late.
+    `meddle(rounds)` may change finished rounds after each look.
     """
     rounds, busy, now = [], [], 0.0
-    latest = Decision(None, design.policies)
-    while latest.best is None:
+    latest = decide(design, rounds)
+    while latest.answer is None:
         while len(busy) < stations:
-            last = rounds[-1] if rounds else None
-            if not (new := next_round(design, last, rollouts_used(rounds), latest.playing)):
+            last, playing = (rounds or [None])[-1], latest.playing if resting else latest.running
+            if not (new := next_round(design, last, rollouts_used(rounds), playing)):
                 break
-            scores = dict(zip(design.policies, scene(design.tasks.index(new.task)), strict=True))
-            ends = now + random.exponential(1 + 4 * (1 - scores[new.policies[0]]))
-            busy.append((ends, len(rounds), scores))
+            done = played(design, new, scene)
+            ends = now + random.exponential(1 + 4 * (1 - done.scores[new.policies[0]]))
+            busy.append((ends, len(rounds), done))
             rounds.append(new)
         if not busy:
             break
-        now, index, scores = busy.pop(busy.index(min(busy)))
-        rounds[index] = done = replace(rounds[index], scores=scores, void=random.random() < voids)
+        now, index, done = busy.pop(busy.index(min(busy)))
+        rounds[index] = replace(done, void=random.random() < voids)
         cycle = [each for each in rounds if each.cycle == done.cycle]
         if sum(each.scores is not None for each in cycle) == done.cycle_rounds:
-            latest = decide(design, rounds)  # at any other time it would say the same
+            if meddle:
+                meddle(rounds)
+            latest = decide(design, rounds)  # at any other time it would prove the same
     return rounds
+
+
+def run_all(design, scene):
+    """Every policy on every round of the budget, with no look.
+
+    An answer is the first that any look gave, so where nobody can rest, one look at the end gives
+    what a look after every round would.
+    """
+    rounds, last = [], None
+    while last := next_round(design, last, len(rounds) * len(design.policies), design.policies):
+        rounds.append(played(design, last, scene))
+    return rounds
+
+
+def played(design, new, scene):
+    drawn = np.atleast_2d(scene(new)).astype(float).tolist()
+    scores, *times = (dict(zip(design.policies, each, strict=True)) for each in drawn)
+    measures = {name: {"seconds": each[name]} for each in times for name in new.policies}
+    return replace(new, scores={name: scores[name] for name in new.policies}, measures=measures)
 
 
 def design_of(policies, tasks, budget, random, **more):
@@ -84,8 +99,8 @@ def error_rates(random, repeats):
                 len(means), tasks, 60 * len(means), random, margin=margin, baseline="1"
             )
 
-            def scene(task, rates=rates):
-                return (random.random(rates.shape[1]) < rates[task]).astype(float)
+            def scene(new, rates=rates):
+                return random.random(rates.shape[1]) < rates[int(new.task)]
 
             result = analyse(design, run(design, scene, random, stations=2, voids=0.03))
             pairs = [(int(p.better), int(p.worse)) for p in result.pairs if p.decided]
@@ -96,11 +111,10 @@ def error_rates(random, repeats):
 
 def two_a_scene(scene, random, margin):
     """The rollouts and the answer when each scene has two policies at random, by the same test."""
-    scores = np.array([scene(0) for _ in range(BUDGET // 2)])
+    scores = np.array([scene(None) for _ in range(BUDGET // 2)])
     kept = random.permuted(np.broadcast_to(np.arange(5) < 2, scores.shape), axis=1)
-    bets = Bets.of(table_of(scores, kept=kept), Question(budget=BUDGET, margin=margin))
-    course = course_of(bets, None)
-    return BUDGET if course.best is None else course.used[course.best_at], course.best
+    result = compare_rollouts(table_of(scores, kept=kept), Question(budget=BUDGET, margin=margin))
+    return result.decided_at or BUDGET, result.best
 
 
 def savings(title, worlds, random, repeats, tasks=1, stations=1):
@@ -112,7 +126,7 @@ def savings(title, worlds, random, repeats, tasks=1, stations=1):
             rounds = run(design, scene, random, stations)
             ours.append((rollouts_used(rounds), decide(design, rounds).best == "0"))
             used, best = two_a_scene(scene, random, margin)
-            theirs.append((used, best == 0))
+            theirs.append((used, best == "0"))
         (own, own_right), (other, other_right) = np.mean(ours, axis=0), np.mean(theirs, axis=0)
         print(
             f"  {title}, margin {margin}: {own:.0f} rollouts and {own_right:.0%} right, against"

@@ -7,11 +7,15 @@ import os
 import threading
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from matplotlib import rc_context
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 
 from robot_arena.sheets.tables import TableError
 
@@ -25,10 +29,25 @@ _RENDERING = threading.Lock()
 
 
 class Picture(Figure):
-    """A figure that shows itself in a notebook without pyplot."""
+    """A figure that shows itself in a notebook without pyplot, and can draw East Asian names."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        for text in self.findobj(Text):
+            if not text.get_text().isascii() and _fallback_font() not in text.get_fontfamily():
+                text.set_fontfamily([*text.get_fontfamily(), _fallback_font()])
+        super().draw(renderer)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return render(self, "png"), {"width": round(100 * self.get_figwidth())}
+
+
+@cache
+def _fallback_font() -> str:
+    """matplotlib's own font has no Chinese, Japanese or Korean."""
+    from noto_cjk_sans_otc import FONT_PATH
+
+    fontManager.addfont(str(FONT_PATH))
+    return "Noto Sans CJK SC"
 
 
 def check_picture_path(path: Path) -> None:

@@ -43,24 +43,31 @@ def log_wealth(
     """
     wealth, total, squares = np.zeros((3, *shifts.shape))
     rounds = np.zeros(shifts.shape[1])
-    cap = MAX_LOSS / np.maximum(1 + shifts, 0.01)
+    left = np.broadcast_to(left, (len(left), len(rounds)))
     longest = max(_MAX_BLOCK_CELLS // shifts.size, 1)
     cycle = start = 0
     while cycle < len(ends):
         # The stakes change slowly in a long run, so they are renewed each time it grows by 1%.
         block = ends[cycle : cycle + 1 + cycle // 100] - start
-        own_left = np.maximum(left[cycle] * (rounds + 1) / (start + 1), 1)  # a pair may sit out
-        stake = np.minimum(stakes(rounds, total, squares, goals - wealth, own_left), cap)
+        last = start + block[-1]
+        # Where policies rest, most pairs have no round in a block, and cost nothing.
+        active = np.flatnonzero(~np.isnan(differences[start:last]).all(axis=0))
+        shift, share = shifts[:, active], (rounds[active] + 1) / (start + 1)
+        own_left = np.maximum(left[cycle][active] * share, 1)  # a pair may sit out
+        need = (goals - wealth)[:, active]
+        stake = stakes(rounds[active], total[:, active], squares[:, active], need, own_left)
+        stake = np.minimum(stake, MAX_LOSS / np.maximum(1 + shift, 0.01))
         done = 0
         for first in range(0, len(block), longest):
             part = block[first : first + longest]
-            values = np.ascontiguousarray(differences[start + done : start + part[-1], None])
+            values = differences[start + done : start + part[-1], None, active]
             played = ~np.isnan(values)
-            gains = np.where(played, values - shifts, 0)
-            path = wealth + np.log1p(stake * gains).cumsum(axis=0)
-            yield path[part - done - 1]
+            gains = np.where(played, values - shift, 0)
+            path = np.repeat(wealth[None], len(part), axis=0)
+            path[:, :, active] += np.log1p(stake * gains).cumsum(axis=0)[part - done - 1]
+            yield path
             wealth, done = path[-1], part[-1]
-            total += gains.sum(axis=0)
-            squares += (gains * gains).sum(axis=0)
-            rounds += played.sum(axis=(0, 1))
-        cycle, start = cycle + len(block), start + done
+            total[:, active] += gains.sum(axis=0)
+            squares[:, active] += (gains * gains).sum(axis=0)
+            rounds[active] += played.sum(axis=(0, 1))
+        cycle, start = cycle + len(block), last

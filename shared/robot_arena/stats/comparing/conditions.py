@@ -6,36 +6,39 @@ values and the ordered pairs. Matrices are [value, better, worse].
 
 from collections.abc import Sequence
 from itertools import combinations
+from shlex import quote
 
 import numpy as np
 from scipy.special import ndtr
 
-from robot_arena.sheets.rollouts.table import Floats, Labels, Rollouts
+from robot_arena.sheets.rollouts.table import Doubt, Floats, Labels, Rollouts
 from robot_arena.stats.comparing.breakdowns import cell_moments
 from robot_arena.stats.comparing.finished import Finished, on_shared_tasks, tests_of
 from robot_arena.stats.comparing.means import samples_of
 from robot_arena.stats.comparing.result import Swap
 from robot_arena.stats.comparing.sequential import Growing
 
-_STAKES = (0.15, 0.35, 0.6, 0.85)
+_STAKES = {0.1: 0.1, 0.3: 0.2, 0.65: 0.7}
+"""Each with its share of the wealth. Few rounds have one value, so most goes on a large gap."""
 _MAX_TESTS = 100
 """For each condition of a finished table. Leaving a test out can only lose a claim."""
 _MAX_CELLS = 1_000_000
+_UNEVEN = 1.25
 
 Weaknesses = dict[tuple[str, str, str], tuple[str, ...]]
 """For a condition, a value and a policy: the policies that are better there."""
 
 
 def differences_within(
-    tests: Sequence[Finished | Growing], order: Sequence[int], confidence: float
+    tests: Sequence[Finished | Growing], leader: int, confidence: float
 ) -> tuple[Weaknesses, tuple[Swap, ...]]:
     """What holds in every way of counting the table."""
     weaknesses: Weaknesses = {}
     swaps = []
-    if not tests or len(order) < 2:
+    if not tests or (k := len(names := tests[0].table.policies)) < 2:
         return weaknesses, ()
-    table, pairs = tests[0].table, len(order) * (len(order) - 1)
-    names = table.policies
+    table, pairs = tests[0].table, k * (k - 1)
+    order = sorted(range(k), key=lambda i: i != leader)
     for condition, labels in table.conditions.items():
         values = list(map(str, labels.names))
         if len(values) < 2 or len(values) * pairs > _MAX_CELLS:
@@ -54,6 +57,24 @@ def differences_within(
                     Swap(condition=condition, policies=(names[i], names[j]), values=places)
                 )
     return weaknesses, tuple(swaps)
+
+
+def pooling_doubts(table: Rollouts, swaps: Sequence[Swap], leader: int) -> list[Doubt]:
+    """Where the leader is behind, if the mix of a condition's values may be what put it ahead."""
+    doubts = []
+    for swap in swaps:
+        labels = table.conditions[swap.condition]
+        counts = np.bincount(labels.codes[labels.codes >= 0])
+        if swap.policies[0] == table.policies[leader] and counts.max() > _UNEVEN * counts.min():
+            behind = swap.values[1]
+            doubts.append(
+                Doubt(
+                    cause=f"the values of {swap.condition} were not run equally often.",
+                    remedy=f"Choose one, as in --where {quote(f'{swap.condition}={behind}')}.",
+                    table=table.take(labels.codes == list(map(str, labels.names)).index(behind)),
+                )
+            )
+    return doubts[:1]
 
 
 def _p_values(test: Finished | Growing, condition: str) -> tuple[Floats, Floats]:
@@ -87,18 +108,24 @@ def _by_normal_approximation(table: Rollouts, labels: Labels) -> Floats:
 
 
 def _by_betting(test: Growing, labels: Labels) -> Floats:
-    """One over the mean wealth of some fixed stakes, on whole cycles. It holds at any look."""
+    """One over the highest wealth that fixed stakes have had at the end of a cycle."""
     rounds, cycles, k = test.rounds, test.bets.cycles, len(test.table.policies)
     codes = labels.codes[rounds.row]
     codes[rounds.of_row[labels.codes != codes[rounds.of_row]]] = -1  # not the scene's condition
-    step, pair = np.nonzero(np.nan_to_num(cycles.differences))
-    value = codes[cycles.round[step, pair]]
-    gains, pairs = cycles.differences[step, pair][value >= 0], cycles.differences.shape[1]
-    cell, count = (value * pairs + pair)[value >= 0], len(labels.names)
-    values = np.ones((count, k, k))
+    pair, step = np.nonzero(np.nan_to_num(cycles.differences.T))
+    cell = codes[cycles.round[step, pair]] * (pairs := cycles.differences.shape[1]) + pair
+    order = np.argsort(cell, kind="stable")[np.count_nonzero(cell < 0) :]
+    cell, gains = cell[order], cycles.differences[step, pair][order]
+    cycle = np.searchsorted(cycles.ends, step[order], side="right")
+    looks = (np.diff(cell, append=-1) != 0) | (np.diff(cycle, append=-1) != 0)
+    values = np.ones((len(labels.names), k, k))
     first, second = np.triu_indices(k, 1)
     for sign, i, j in ((1, first, second), (-1, second, first)):
-        logs = [np.bincount(cell, np.log1p(sign * each * gains), count * pairs) for each in _STAKES]
-        wealth = np.exp(np.minimum(logs, 100)).mean(axis=0)
-        values[:, i, j] = 1 / np.maximum(wealth, 1).reshape(count, pairs)
+        logs = np.log1p(sign * np.outer(gains, list(_STAKES)))
+        sums = logs.cumsum(axis=0)
+        sums -= (sums - logs)[np.searchsorted(cell, cell)]  # each cell starts anew
+        wealth = np.exp(np.minimum(sums[looks], 100)) @ list(_STAKES.values())
+        peak = np.ones(len(values) * pairs)
+        np.maximum.at(peak, cell[looks], wealth)
+        values[:, i, j] = 1 / peak.reshape(-1, pairs)
     return values

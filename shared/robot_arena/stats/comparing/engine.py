@@ -13,7 +13,7 @@ from robot_arena.sheets.rollouts.table import Floats, Rollouts
 from robot_arena.sheets.tables import TableError
 from robot_arena.stats.comparing import breakdowns
 from robot_arena.stats.comparing.answer import CompareResult
-from robot_arena.stats.comparing.conditions import differences_within
+from robot_arena.stats.comparing.conditions import differences_within, pooling_doubts
 from robot_arena.stats.comparing.cycles import NEVER
 from robot_arena.stats.comparing.design import MAX_POLICIES, Design, Goal, Question
 from robot_arena.stats.comparing.goals import Estimates, Flags
@@ -35,6 +35,10 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
     _check(table, question)
     names, confidence = table.policies, question.confidence
     verdict = verdict_of(table, question, speed=True)
+    weaknesses, swaps = differences_within(verdict.tests, verdict.leader, confidence)
+    if question.budget is None and (doubts := pooling_doubts(table, swaps, verdict.leader)):
+        table = replace(table, doubts=(*table.doubts, *doubts))
+        verdict = verdict_of(table, question, speed=True)
     estimates = [test.estimates() for test in verdict.tests]
     decided = _decided(verdict, question)
     beaten = np.asarray(decided.any(axis=0))
@@ -61,7 +65,6 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
     stopped = stopped or table.settings.get("stopped", False)
     left = 0 if stopped or question.budget is None else question.budget - len(table)
     growing = [test for test in verdict.tests if isinstance(test, Growing)]
-    weaknesses, swaps = differences_within(verdict.tests, order, confidence)
     tasks = breakdowns.by_task(table, order, confidence)
     result = CompareResult(
         answer=verdict.answer,
@@ -97,8 +100,8 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
         read_as=None if table.read_as is None else dict(table.read_as),
         **_asked(question, None if verdict.baseline is None else names[verdict.baseline]),
     )
-    doubts = [(doubt.cause, doubt.remedy, doubt in verdict.deciding) for doubt in table.doubts]
-    return with_words(result, left, doubts)
+    causes = [(doubt.cause, doubt.remedy, doubt in verdict.deciding) for doubt in table.doubts]
+    return with_words(result, left, causes)
 
 
 def empty_result(design: Design, stopped: bool) -> CompareResult:

@@ -51,8 +51,11 @@ def rules_of(question: Question, policies: int, baseline: int | None) -> Rules:
     alpha, margin, threshold = 1 - question.confidence, question.margin, question.threshold or 0.0
     each = alpha / policies
     match question.goal:
-        case Goal.FASTEST:  # a rival is slower or scores less, so those two claims share a level
-            return Rules(better=each / 4, faster=each * 3 / 4, margin=margin, close=each)
+        case Goal.FASTEST:
+            # A rival is slower or scores less, so those two claims share a level. Of two policies,
+            # one is always right if the other is outside the margin.
+            close = alpha if policies == 2 else each
+            return Rules(better=each / 4, faster=each * 3 / 4, margin=margin, close=close)
         case Goal.BEATS_BASELINE:
             above, below, needs_all = 0.0, margin, False
         case Goal.NO_WORSE:

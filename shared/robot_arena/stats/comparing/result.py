@@ -164,8 +164,10 @@ class Decision:
     """`yes` or `no`, once the goal's question is settled."""
     best: str | None
     """The policy that the answer names, if its goal names one."""
+    running: tuple[str, ...]
+    """The policies that have not been beaten."""
     playing: tuple[str, ...]
-    """With a budget, who plays the next round."""
+    """With a budget, who plays the next round. The others rest."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,8 +195,6 @@ class Result(Decision):
     grid: tuple[GridCell, ...] = ()
     swaps: tuple[Swap, ...] = ()
     failures: tuple[FailureResult, ...] = ()
-    running: tuple[str, ...]
-    """The policies that have not been beaten."""
     outlook: Outlook | None = None
     evidence: tuple[Evidence, ...] = field(default=(), repr=False)
     evidence_for: str = "the best"

@@ -109,7 +109,7 @@ def decide(design: Design, rounds: Sequence[Round]) -> Decision:
 
     table = _table(design, rounds)
     if table is None:
-        return Decision(answer=None, best=None, playing=design.policies)
+        return Decision(answer=None, best=None, running=design.policies, playing=design.policies)
     return verdict_of(table, design.question).decision(table.policies)
 
 

@@ -172,6 +172,10 @@ def _sentences(
             f"The results disagree by {swap.condition}: {first} is ahead on {here}, and {second} on"
             f" {there}."
         )
+        if doubts and not result.answer:  # so there is nothing to take
+            yield from doubts
+            yield f"Pooled, {_figures(result)} ({_method(result)})."
+            return
         yield "The rest is about all of them together."
     apart = bool(result.pairs) and all(pair.difference is None for pair in result.pairs)
     unproved = _OPEN[goal].format(**words) + (" yet" if is_open else "")

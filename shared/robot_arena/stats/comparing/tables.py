@@ -145,7 +145,9 @@ def reading_of(result: Result) -> str:
         for name, header in read.get("columns", {}).items()
     ]
     unused = f" Not used: {', '.join(read['unused'])}." if read.get("unused") else ""
-    return f"Read as {read.get('layout')}{': ' if parts else ''}{'; '.join(parts)}.{unused}"
+    parts += [f"the condition {name}" for name in read.get("conditions", ())]
+    scenes = f" Scenes: {read['scenes']}." if read.get("scenes") else ""
+    return f"Read as {read.get('layout')}{': ' if parts else ''}{'; '.join(parts)}.{scenes}{unused}"
 
 
 def _range(low: float, high: float) -> str:

@@ -44,7 +44,8 @@ class Verdict:
     def decision(self, names: Sequence[str]) -> Decision:
         best = None if self.best is None else names[self.best]
         playing = tuple(names[i] for i in np.flatnonzero(self.playing))
-        return Decision(answer=self.answer, best=best, playing=playing)
+        running = tuple(names[i] for i in np.flatnonzero(self.proofs.better.min(axis=0) == NEVER))
+        return Decision(answer=self.answer, best=best, running=running, playing=playing)
 
 
 def verdict_of(table: Rollouts, question: Question, speed: bool = False) -> Verdict:
