@@ -14,7 +14,7 @@ from robot_arena.demo.policies import SimulatedPolicy
 from robot_arena.evaluator.config import read_config
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.ingest import tasks as ingest
-from robot_arena.reports.categories import load_categories
+from robot_arena.reports.labelling.categories import load_categories
 from robot_arena.robots.simulated.robot import SimulatedRobot
 from robot_arena.stats import rank
 from robot_arena.stats.audit import audit

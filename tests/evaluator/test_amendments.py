@@ -4,7 +4,13 @@ import pytest
 from sqlalchemy import func, select
 
 from robot_arena.core.database.tables.sessions import Episode, Upload
-from robot_arena.evaluator.console import ChangeScore, RunAgain
+from robot_arena.evaluator.console import (
+    Annotate,
+    ChangePreference,
+    ChangeScore,
+    ChangeTask,
+    RunAgain,
+)
 from robot_arena.evaluator.policy import RolloutCut
 from tests.evaluator.console import Console
 
@@ -65,6 +71,35 @@ def test_a_sent_score_is_changed_and_a_sent_rollout_run_again(arena, station):
     ]  # fmt: skip
 
 
+def test_a_changed_score_is_checked_against_the_preference(arena, station):
+    def rescore():
+        person.scores["B"], person.scores["A"] = 90, 10
+        person.before["valid"] = raising(ChangeScore("A"))
+        raise ChangeScore("B")
+
+    person = station.person
+    person.before = {"reason": raising(ChangePreference()), "valid": rescore}
+    station.run(arena, max_steps=1)
+
+    assert person.asked[-9:] == [
+        "reason", "preference", "reason", "valid", "progress B", "valid", "progress A",
+        "reconsider", "valid",
+    ]  # fmt: skip
+
+
+def test_a_mistyped_task_is_left_and_a_note_is_sent(arena, station):
+    station.person.before = {
+        "ready A": raising(ChangeTask()),
+        "ready B": raising(Annotate("A", {"note": "slow start", "seconds": 0.05})),
+        "preference": raising(ChangeTask()),
+    }
+    station.run(arena, sessions=2, max_steps=1)
+
+    left, played = arena.sessions()
+    assert (left.status, played.status) == ("abandoned", "counted")
+    assert played.episodes[0].measures.items() >= {"note": "slow start", "seconds": 0.05}.items()
+
+
 @pytest.mark.parametrize("continues", [True, False])
 def test_a_cut_rollout_is_scored_and_kept_whether_or_not_it_is_run_again(arena, station, continues):
     cut_once_at(station, 2)
@@ -82,7 +117,7 @@ def test_stopping_the_station_in_a_rollout_is_on_record(arena, station):
     station.person.wants_stop = raising(KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
         station.run(arena, max_steps=2)
-    station.person.wants_stop = bool
+    station.person.wants_stop = lambda: None
     station.run(arena, sessions=0, max_steps=2)
 
     assert attempts(arena)[0] == ("A", None, "The station was stopped during the rollout.", 0)

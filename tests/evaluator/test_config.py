@@ -64,6 +64,8 @@ def test_each_spelling_gives_the_same_station(tmp_path, content):
         "max_steps": None,
         "folder": tmp_path / "lab-sessions",
         "keep_sent": True,
+        "videos": "all",
+        "video_size": "small",
     }
 
 

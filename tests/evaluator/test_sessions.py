@@ -58,6 +58,7 @@ def test_session_after_session_is_counted_with_its_files(arena, station):
         "action": (12, 8),
         "seconds": (12,),
         "frame": (12,),
+        "action_space": (),
         "joint_position": (12, 7),
         "cartesian_position": (12, 6),
         "gripper_position": (12, 1),

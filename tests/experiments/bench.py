@@ -9,8 +9,10 @@ from robot_arena.broker.tasks import CONSUMER as BROKER
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.evaluator.driver import Driver
 from robot_arena.experiments.access import Access
+from robot_arena.experiments.checkpoints import loading
 from robot_arena.experiments.file import read_experiment
-from robot_arena.experiments.running import run_experiment
+from robot_arena.experiments.running import Options, Run
+from robot_arena.experiments.series import next_challenge, with_fingerprints
 from robot_arena.ranking.tasks import CONSUMER as RANKING
 from robot_arena.wire.client import ArenaClient
 from tests.evaluator.stand_ins import Person
@@ -33,6 +35,14 @@ class Simulator(Slider):
 
     def progress(self):
         return float(self.position[0])
+
+
+def run_file(path, access, person, **options):
+    file = read_experiment(path)
+    if file.series:
+        file = next_challenge(with_fingerprints(file), access.series(file.series))
+    with loading(file.sources) as loaded:
+        return Run(file, access, person, loaded, Options(**options)).play()
 
 
 class Bench:
@@ -60,12 +70,19 @@ class Bench:
         drain(self.arena.runtime, BROKER, RANKING)
         time.sleep(0.02)
 
+    def work_before_requests(self):
+        """For a client that does not call `work` as it waits."""
+
+        def front(app, environ, start_response):
+            drain(self.arena.runtime, BROKER, RANKING)
+            return app(environ, start_response)
+
+        self.arena.front = front
+
     def run(self, url=None, **options):
         access = Access.of(ArenaClient(url or self.arena.url, self.token))
-        file = read_experiment(self.path)
-        return run_experiment(
-            file, access, self.person, load_driver=lambda _: Driver.of(self.robot), **options
-        )
+        options = {"load_driver": lambda _: Driver.of(self.robot)} | options
+        return run_file(self.path, access, self.person, **options)
 
     def episodes(self):
         """Each attempt's session, label, policy, progress and reason for being run again."""

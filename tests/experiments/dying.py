@@ -21,14 +21,12 @@ from robot_arena.core.settings import load_settings
 from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.journal import Entry
 from robot_arena.experiments.access import Access
-from robot_arena.experiments.file import read_experiment
-from robot_arena.experiments.running import run_experiment
 from robot_arena.ranking.tasks import CONSUMER as RANKING
 from robot_arena.wire.client import ArenaClient
 from robot_arena.wire.errors import ArenaError
 from tests.evaluator.dying_broker import step_of
 from tests.evaluator.stand_ins import Person
-from tests.experiments.bench import Simulator
+from tests.experiments.bench import Simulator, run_file
 from tests.support.api import OPERATOR_TOKEN
 from tests.support.rows import drain
 
@@ -66,14 +64,11 @@ def station(path, port):
             die_once("in a rollout")
 
     httpx.HTTPTransport.handle_request, Entry.add_rollout = doomed_request, doomed_saving
-    client, file = (
-        ArenaClient(f"http://127.0.0.1:{port}", OPERATOR_TOKEN),
-        read_experiment(Path(path)),
-    )
+    client = ArenaClient(f"http://127.0.0.1:{port}", OPERATOR_TOKEN)
     while True:
         try:
-            run_experiment(
-                file, Access.of(client), Person(), load_driver=lambda _: Driver.of(Doomed())
+            run_file(
+                Path(path), Access.of(client), Person(), load_driver=lambda _: Driver.of(Doomed())
             )
             return
         except ArenaError as error:

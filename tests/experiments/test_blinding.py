@@ -87,7 +87,8 @@ def test_no_role_can_tie_a_label_to_a_policy(open_bench):
         "note": raising(KeyboardInterrupt),
     }
     with pytest.raises(KeyboardInterrupt):
-        bench.run(published=True)
+        bench.run()
+    owner.put(f"/experiments/{person.entry.record.experiment}/publication", {"published": True})
     # The relay checks a server that has failed, and then leaves it alone.
     wait_for(lambda: not unchecked_failures(api.runtime))
     bench.work()

@@ -81,12 +81,8 @@ def test_the_other_commands(bench, tmp_path, monkeypatch):
     def shown(*arguments):
         return json.loads(arena(*arguments, "--format", "json").stdout)
 
-    def with_workers(app, environ, start_response):
-        bench.work()
-        return app(environ, start_response)
-
     result = bench.run().result
-    bench.arena.front = with_workers
+    bench.work_before_requests()
     for name, value in {"URL": bench.arena.url, "TOKEN": OPERATOR_TOKEN, "HOME": tmp_path}.items():
         monkeypatch.setenv(f"ARENA_{name}", str(value))
 

@@ -2,21 +2,22 @@
 
 import re
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
 from robot_arena.evaluator import policy
-from robot_arena.evaluator.console import RunAgain
+from robot_arena.evaluator.console import Pause, RunAgain
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.experiments import rounds
 from robot_arena.experiments.access import Access
-from robot_arena.experiments.file import read_experiment
-from robot_arena.experiments.running import run_experiment
 from robot_arena.wire.errors import ArenaError
 from tests.evaluator.test_amendments import raising
 from tests.evaluator.test_rollouts import GREETING, SLIDER, Slider
-from tests.experiments.bench import SCORES
+from tests.experiments.bench import SCORES, run_file
+from tests.relay import rig as relay_rig
 from tests.support.policy_servers import Hangup
 from tests.support.waiting import wait_for
 
@@ -38,7 +39,7 @@ def until_paused(bench, monkeypatch, then):
 
     def paused(notice):
         bench.person.tell(f"paused: {notice}")
-        if notice and "Naming it" in notice and waiting:
+        if notice and "says which" in notice and waiting:
             waiting.pop()()
 
     bench.person.paused = paused
@@ -146,7 +147,7 @@ def test_a_policy_that_ends_with_its_station_has_not_failed(bench, monkeypatch):
     server.script = [Hangup()]
     left.set()
     wait_for(lambda: not server.script and not server.connections)
-    bench.person.wants_stop = bool
+    bench.person.wants_stop = lambda: None
     bench.run()
 
     assert [row[3] for row in bench.episodes()] == [None, 1, 0.3]
@@ -171,7 +172,7 @@ def test_another_machines_relay_is_never_pointed_at_its_own_loopback(bench):
         url = "https://arena.invalid"
 
     with pytest.raises(EvaluationError, match=r"cannot reach elm, oak on this machine.*--local"):
-        run_experiment(read_experiment(bench.path), Access(Elsewhere, None, "lab"), bench.person)
+        run_file(bench.path, Access(Elsewhere, None, "lab"), bench.person)
 
 
 def test_a_station_that_lost_its_folder_plays_its_round_anew(bench):
@@ -184,23 +185,111 @@ def test_a_station_that_lost_its_folder_plays_its_round_anew(bench):
     assert [change.kind for change in experiment.changes] == ["replayed"]
 
 
-def test_two_stations_share_an_experiment_but_not_an_account(bench, tmp_path):
-    api, first = bench.arena.api, bench.path
-    bench.token = one = api.account("one", roles=["operator", "evaluator"]).secret
+def test_a_copied_folder_is_another_station_and_a_moved_one_is_not(bench, tmp_path):
+    (first := tmp_path / "first").mkdir()
+    bench.path = bench.path.rename(first / "pick.yaml")
     interrupted(bench, "ready B")
-    (tmp_path / "other").mkdir()
-    bench.path = shutil.copyfile(first, tmp_path / "other" / first.name)
-    with pytest.raises(ArenaError, match="give each station its own account"):
+    bench.path = shutil.copytree(first, tmp_path / "copy") / "pick.yaml"
+    bench.person.asked.clear()
+    bench.person.before["note"] = lambda: setattr(bench.person, "on_wait", raising(EOFError))
+    with pytest.raises(EOFError):
         bench.run()
 
-    def first_goes_on():
-        bench.path, bench.token = first, one
-        raise KeyboardInterrupt
+    assert "is a copy" in bench.person.heard and bench.person.asked[1] == "ready A"
+    assert bench.statuses() == ["open", "scored"]
+    bench.path, bench.person.on_wait = first.rename(tmp_path / "moved") / "pick.yaml", bench.work
+    bench.person.asked.clear()
+    assert bench.run().rollouts == 4 and bench.statuses() == ["scored", "scored"]
+    assert "ready A" not in bench.person.asked
 
-    bench.token = api.account("two").secret
-    bench.person.before["note"] = lambda: setattr(bench.person, "on_wait", first_goes_on)
+
+def test_a_second_experiment_on_one_token_is_refused(bench, tmp_path):
+    bench.token = bench.arena.api.account(roles=["operator", "evaluator"]).secret
+
+    def start_another():
+        bench.path = shutil.copyfile(bench.path, tmp_path / "other.yaml")
+        with pytest.raises(ArenaError) as refusal:
+            bench.run()
+        assert refusal.value.code == "account_busy"
+
+    bench.robot, bench.person.before["ready B"] = Slider(), start_another
+    assert bench.run().rollouts == 4 and bench.statuses() == ["scored", "scored"]
+
+
+def test_settings_are_recorded_and_a_change_is_listed(bench):
+    interrupted(bench, "note")
+    station = {"robot": "tests.experiments.bench:Simulator", "max_steps": 3, "code": "a-secret"}
+    bench.write(station=station)
+    experiment = bench.run()
+
+    stations = experiment.provenance.stations
+    assert [(each.first_round, each.settings["max_steps"]) for each in stations] == [(1, 2), (2, 3)]
+    assert {"robot-arena", "python", "numpy"} <= stations[0].software.keys()
+    assert [change.kind for change in experiment.changes] == ["settings"]
+    assert "a-secret" not in experiment.model_dump_json()
+
+
+def test_a_pause_shows_at_the_arena_and_can_end_the_day(bench):
+    def look():
+        states.append(bench.arena.api.operator.get("/experiments")["items"][0]["state"])
+
+    states, bench.robot = [], Slider()
+    bench.write(budget=2)
+    bench.person.before = {"ready A": raising(Pause()), "resume": look, "progress A": look}
+    bench.person.before["ready B"] = lambda: (
+        setattr(bench.person, "continues", False),
+        raising(Pause())(),
+    )
+
+    assert bench.run().state == "paused" and states == ["paused", "running"]
+    assert bench.run().rollouts == 2 and len(bench.episodes()) == 2
+
+
+@pytest.mark.parametrize("step", ["set_scene", "act"])
+def test_a_relay_that_restarts_is_waited_for(bench, monkeypatch, step):
+    def stop_once(*arguments):
+        delattr(bench.robot, step)
+        bench.arena.relay.stop()
+        return getattr(bench.robot, step)(*arguments)
+
+    def start_later():
+        bench.work()
+        if bench.person.waits[-1] == 1 and bench.person.waits.count(1) == 6:
+            bench.arena.relay = relay_rig.Replica(bench.arena.runtime)
+
+    monkeypatch.setattr(relay_rig, "free_port", lambda: bench.arena.relay.port)
+    setattr(bench.robot, step, stop_once)
+    bench.write(budget=2)
+    bench.person.on_wait = start_later
+    experiment = bench.run()
+
+    assert experiment.rollouts == 2 and "relay cannot be reached" in bench.person.heard
+    assert len(bench.episodes()) == (3 if step == "act" else 2)
+
+
+def test_rounds_that_an_older_backup_lacks_are_sent_and_not_played_again(bench):
+    def copy(source, target):
+        with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+            old.backup(new)
+
+    def at_note():
+        if bench.person.entry.record.round == 3:
+            raise KeyboardInterrupt
+        return ""
+
+    database, backup = bench.arena.runtime.database.engine.url.database, bench.path.with_name("b")
+    bench.write(budget=6)
+    bench.robot, bench.person.note = Slider(), at_note
+    bench.person.before["ready B"] = lambda: copy(database, backup)
     with pytest.raises(KeyboardInterrupt):
         bench.run()
-    bench.person.on_wait = bench.work
+    played = [row[1:] for row in bench.episodes()]
+    copy(backup, database)
+    assert bench.statuses() == ["open"]
+    bench.person.note, bench.person.asked = str, []
+    experiment = bench.run()
 
-    assert bench.run().rollouts == 4 and bench.statuses() == ["scored", "scored"]
+    assert (experiment.rollouts, bench.statuses()) == (6, ["scored"] * 3)
+    assert "ready A" not in bench.person.asked and "ready B" not in bench.person.asked
+    assert [row[1:] for row in bench.episodes()][:5] == played[:5]
+    assert all(len(bench.arena.files(session)) == 4 for session in bench.arena.sessions())

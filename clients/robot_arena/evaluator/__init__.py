@@ -1,5 +1,5 @@
 """The station. A robot's class needs only the names here, which load under Python 3.7 too."""
 
-from robot_arena.robots.interface import Observation, Robot
+from robot_arena.robots.interface import Abilities, Observation, Robot
 
-__all__ = ["Observation", "Robot"]
+__all__ = ["Abilities", "Observation", "Robot"]

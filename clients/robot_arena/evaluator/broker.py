@@ -12,7 +12,7 @@ from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import Entry, Rollout
 from robot_arena.evaluator.recording import episode_files
-from robot_arena.wire.api.experiments import NextRound, RoundRequest
+from robot_arena.wire.api.experiments import NextRound, Pause, Recovery, RoundRequest
 from robot_arena.wire.api.platforms import fetch_platform
 from robot_arena.wire.api.sessions import (
     Assignment,
@@ -106,6 +106,22 @@ class Broker:
     def next_round(self, experiment_id: str, request: RoundRequest) -> NextRound:
         path = f"/experiments/{segment(experiment_id)}/rounds"
         return NextRound.model_validate(self._client.post(path, request))
+
+    def pause(self, experiment_id: str, station_id: str | None) -> None:
+        path = f"/experiments/{segment(experiment_id)}/pause"
+        self._client.post(path, Pause(station_id=station_id))
+
+    def recover(self, entry: Entry, station_id: str | None) -> None:
+        path = f"/experiments/{segment(entry.record.experiment or '')}/rounds/recover"
+        self._client.post(path, Recovery(voucher=entry.record.voucher, station_id=station_id))
+
+    def earlier_picture(self, entry: Entry, camera: str) -> bytes | None:
+        """The start of the last rollout on this scene, as a JPEG, if the arena can give one."""
+        try:
+            path = f"{_path(entry)}/earlier-picture/{segment(camera)}"
+            return self._client.send("GET", path).content
+        except ArenaError:
+            return None
 
     def receipt(self, entry: Entry) -> Receipt:
         return Receipt.model_validate(self._client.get(f"{_path(entry)}/receipt"))

@@ -44,6 +44,9 @@ class Config(BaseModel):
     max_steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
     folder: Path
     keep_sent: bool = True
+    # In which rounds of an experiment a simulator keeps videos.
+    videos: Literal["all", "some", "none"] = "all"
+    video_size: Literal["small", "full"] = "small"
     # The folder of the file, which paths and a robot's module start from. It is not a key.
     beside: Path = Field(default=Path(), exclude=True)
 
@@ -83,6 +86,12 @@ class Config(BaseModel):
     def _not_yes(cls, steps: object) -> object:
         return str(steps)
 
+    @field_validator("videos", "video_size", mode="before")
+    @classmethod
+    def _word_in_any_case(cls, word: object) -> object:
+        """YAML reads `no` and `off` as False."""
+        return ("all" if word else "none") if isinstance(word, bool) else str(word).lower()
+
     @field_validator("third_person_camera", mode="before")
     @classmethod
     def _as_camera(cls, name: object) -> object:
@@ -96,7 +105,7 @@ class Config(BaseModel):
         if not isinstance(cameras, list):
             raise ValueError("must be a list of cameras, each with its name and id")
         official = (info.data.get("platform") or droid.NAME).upper() == droid.NAME
-        official &= info.data.get("robot") not in ("lerobot", "gymnasium")
+        official &= info.data.get("robot") not in ("lerobot", "gymnasium", "libero")
         found: dict[str, object] = {}
         for camera in cameras:
             given = camera if isinstance(camera, dict) else {"name": camera}

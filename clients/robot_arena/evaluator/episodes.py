@@ -8,7 +8,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from robot_arena.evaluator.console import Amendment, Annotate, ChangeScore, RunAgain
-from robot_arena.evaluator.journal import Entry, as_reason
+from robot_arena.evaluator.journal import Entry, PlayerKind, as_reason
 from robot_arena.evaluator.policy import RolloutCut
 from robot_arena.evaluator.station import Station
 from robot_arena.wire.api.sessions import MAX_ATTEMPTS, Side
@@ -21,6 +21,8 @@ INTERRUPTED = "The station was stopped during the rollout."
 
 class Player(Protocol):
     """What plays a rollout: a robot with a policy, a command, or the lab's own loop."""
+
+    kind: PlayerKind
 
     @property
     def unattended(self) -> bool:
@@ -102,7 +104,13 @@ class Episodes:
 
     def score(self, label: str, *, then_resets: bool = False) -> None:
         score = self._console.score(label, then_resets=then_resets)
-        self.entry.update(label, progress=score.progress / 100, failure=score.failure)
+        ended = self._record.rollouts[label].ended
+        # The score has the last word on whether it succeeded, and a crash is one that scores 0.
+        if ended == "success" and score.progress < 100:
+            ended = "stopped"
+        elif ended == "crashed" and score.progress:
+            ended = "finished"
+        self.entry.update(label, progress=score.progress / 100, failure=score.failure, ended=ended)
 
     def send(self) -> None:
         broker = self._station.broker

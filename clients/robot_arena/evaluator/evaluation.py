@@ -52,6 +52,7 @@ class Evaluation:
             station=rig.cameras.station,
             cameras=rig.cameras.names,
             history=True,
+            overlap=True,
             trial=trial,
         )
         try:

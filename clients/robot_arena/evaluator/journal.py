@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from robot_arena.evaluator.console import Played, SessionView
 from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.wire.api.experiments import Latency
 from robot_arena.wire.api.measures import Measures
 from robot_arena.wire.api.sessions import Assignment, Preference, Verdict
 
@@ -24,6 +25,8 @@ _SHOWN = {
     "instruction", "round", "conditions", "stages", "failures", "max_seconds", "player", "resets",
     "unattended", "running", "preference",
 }  # fmt: skip
+
+PlayerKind = Literal["robot", "command", "loop", "hand"]
 
 
 class Rollout(Measures):
@@ -64,7 +67,12 @@ class Record(BaseModel):
     conditions: dict[str, str] = {}
     failures: list[str] = []
     max_seconds: float | None = None
-    player: Literal["robot", "command", "loop", "hand"] = "robot"
+    latency: dict[str, Latency] = {}
+    # Brings the round back into an arena that has lost it.
+    voucher: str = ""
+    # Which of the station's jobs plays it.
+    job: int = 1
+    player: PlayerKind = "robot"
     # Whether the robot goes to its starting pose once a rollout is scored.
     resets: bool = False
     rollouts: dict[str, Rollout] = {}
@@ -207,7 +215,7 @@ class Entry:
 class Journal:
     def __init__(self, folder: Path, keep_sent: bool) -> None:
         self._pending, self._sent = folder / "pending", folder / "sent"
-        self._keep_sent = keep_sent
+        self._keep_sent, self._copied = keep_sent, folder / "copied"
         for each in (self._pending, self._sent):
             each.mkdir(mode=0o700, exist_ok=True)
 
@@ -222,13 +230,24 @@ class Journal:
 
     def pending(self, tell: Callable[[str], None]) -> Iterator[Entry]:
         """Oldest first."""
-        for path in sorted(self._pending.glob(f"*/{_RECORD}"), key=lambda p: p.stat().st_mtime):
-            try:
-                record = Record.model_validate_json(path.read_bytes())
-            except ValidationError:
-                tell(f"{path} is damaged, so that session is left as it is.")
-            else:
-                yield Entry(path.parent, record)
+        return _entries(self._pending, tell, newest_first=False)
+
+    def sent(self) -> Iterator[Entry]:
+        """Newest first."""
+        return _entries(self._sent, lambda message: None, newest_first=True)
+
+    def send_again(self, entry: Entry) -> None:
+        """Makes a session pending, with nothing of it acknowledged."""
+        again = Entry(entry.folder.rename(self._pending / entry.folder.name), entry.record)
+        again.record.sent, again.record.refused = [], []
+        again.save()
+
+    def disown_open_rounds(self, tell: Callable[[str], None]) -> None:
+        """Moves away the rounds that another station's robot began."""
+        for entry in list(self.pending(tell)):
+            if entry.record.experiment and not entry.record.ended:
+                self._copied.mkdir(mode=0o700, exist_ok=True)
+                entry.folder.rename(self._copied / f"{entry.folder.name}-{secrets.token_hex(4)}")
 
     def put_away(self, entry: Entry) -> None:
         # Moved first, so that a half-deleted session is never taken for a pending one.
@@ -239,6 +258,21 @@ class Journal:
         folder = entry.folder.rename(place)
         if not (self._keep_sent or entry.record.refused):
             shutil.rmtree(folder)
+
+
+def _entries(folder: Path, tell: Callable[[str], None], *, newest_first: bool) -> Iterator[Entry]:
+    saved_at = {}
+    # Another job may put its session away meanwhile.
+    for session in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            saved_at[session] = (session / _RECORD).stat().st_mtime
+    for session in sorted(saved_at, key=saved_at.__getitem__, reverse=newest_first):
+        try:
+            yield Entry(session, Record.model_validate_json((session / _RECORD).read_bytes()))
+        except ValidationError:
+            tell(f"{session / _RECORD} is damaged, so that session is left as it is.")
+        except FileNotFoundError:
+            continue
 
 
 @contextlib.contextmanager

@@ -10,8 +10,8 @@ from typing import Self
 from robot_arena.evaluator.cameras import scene_picture
 from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.console import Console
-from robot_arena.evaluator.driver import Driver
-from robot_arena.evaluator.journal import Entry, Rollout, as_reason, write_whole
+from robot_arena.evaluator.driver import Driver, NotArrived
+from robot_arena.evaluator.journal import Entry, PlayerKind, Rollout, as_reason, write_whole
 from robot_arena.evaluator.policy import connected
 from robot_arena.evaluator.rig import FindPlatform, Rig
 from robot_arena.evaluator.rollout import Outcome, Settings, roll_out
@@ -19,9 +19,14 @@ from robot_arena.wire.api.sessions import Side
 
 LoadDriver = Callable[[Config], Driver]
 
+# With `videos: some`, those of the first rounds are kept, and then of one round in so many.
+_FIRST_ROUNDS, _EVERY = 3, 10
+
 
 class RobotPlayer:
     """The robot is loaded only when needed, so that uploads finish even if it is down."""
+
+    kind: PlayerKind = "robot"
 
     def __init__(
         self,
@@ -74,7 +79,7 @@ class RobotPlayer:
                 console.tell(warning)
             console.attach(rig)
         if not rig.sets_scene:
-            rig.reset()
+            self.reset()
 
     def get_ready(self, entry: Entry, side: Side) -> None:
         rig = self.rig
@@ -86,14 +91,18 @@ class RobotPlayer:
             self._restore_scene(entry)
         if rig.sets_scene:
             self._restore_scene(entry)
-        if rig.cameras.names and not entry.scene.exists():
+        if rig.cameras.names and not (rig.unattended or entry.scene.exists()):
             picture = io.BytesIO()
             scene_picture(rig.look()).save(picture, "JPEG", quality=90)
             write_whole(entry.scene, picture.getvalue())
 
     def play(self, entry: Entry, side: Side) -> None:
         rig, record = self.rig, entry.record
-        settings = Settings(record.max_seconds)
+        settings = Settings(
+            max_seconds=record.max_seconds,
+            video=self._config.video_size if self._keeps_video(record.round) else "none",
+            latency=record.latency.get(side.label, 0.0),
+        )
         # A policy that is reached directly does not learn the session or its label either.
         with connected(side.url, rig.platform, str(uuid.uuid4()), record.seed) as policy:
             folder, wants_stop = entry.start_rollout(side.label), self._console.wants_stop
@@ -106,19 +115,38 @@ class RobotPlayer:
                 policy.reset()
 
     def reset(self) -> None:
-        self.rig.reset()
+        """If the arm does not arrive, the evaluator clears its way. Leaving could drop it."""
+        while True:
+            try:
+                return self.rig.reset()
+            except NotArrived as error:
+                if self.unattended:
+                    raise
+                self._console.stand_clear(str(error))
 
     def park(self) -> None:
         """At a normal end, if the evaluator agrees."""
-        if self.rig.parks and self._console.may_park():
-            self.rig.park()
+        rig = self.rig
+        if rig.parks and rig.driver.abilities.limp_on_exit:
+            self._warn_at_exit(rig)
+        while rig.parks and self._console.may_park():
+            try:
+                rig.park()
+            except NotArrived as error:
+                self._console.tell(str(error))
+
+    def _keeps_video(self, round_: int | None) -> bool:
+        """A person needs the replay, and the arena's sessions need their videos to be checked."""
+        if round_ is None or not self.rig.unattended or self._config.videos == "all":
+            return True
+        return self._config.videos == "some" and (round_ <= _FIRST_ROUNDS or round_ % _EVERY == 0)
 
     def _restore_scene(self, entry: Entry) -> None:
         if self.rig.sets_scene and self._scene_of is not entry:
             record = entry.record
             self.rig.set_scene(record.instruction, record.seed, record.conditions)
             self._scene_of = entry
-        self.rig.reset()
+        self.reset()
 
     def _keep(self, entry: Entry, label: str, outcome: Outcome) -> None:
         rig, tell = self.rig, self._console.tell

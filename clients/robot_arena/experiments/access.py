@@ -1,15 +1,13 @@
 """Who runs an experiment, and the account and platform that its station uses."""
 
-import hashlib
-import socket
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import write_whole
+from robot_arena.experiments.identity import digest
+from robot_arena.wire.api.experiments import ExperimentSummary, Series
 from robot_arena.wire.api.people import Account, NewAccount, Role
 from robot_arena.wire.api.platforms import store_platform
 from robot_arena.wire.client import ArenaClient, segment
@@ -25,9 +23,13 @@ class Access:
     client: ArenaClient
     account: Account
     organization: str
+    # Whether the arena runs on this machine.
+    own_arena: bool = False
 
     @classmethod
-    def of(cls, client: ArenaClient, organization: str | None = None) -> "Access":
+    def of(
+        cls, client: ArenaClient, organization: str | None = None, *, own_arena: bool = False
+    ) -> "Access":
         try:
             account = Account.model_validate(client.get("/account"))
         except ArenaError as error:
@@ -37,17 +39,27 @@ class Access:
                 f"an experiment on {client.url} needs your token ({error}). Set ARENA_URL and "
                 "ARENA_TOKEN, or add --local to use an arena on this machine"
             ) from None
-        return cls(client, account, organization or account.organization or DEFAULT_ORGANIZATION)
+        organization = organization or account.organization or DEFAULT_ORGANIZATION
+        return cls(client, account, organization, own_arena)
 
-    def find(self, name: str) -> dict[str, Any] | None:
+    def find(self, name: str) -> ExperimentSummary | None:
         """The summary of the organization's experiment of this name."""
-        named = self.client.items("/experiments", name=name)
+        named = map(ExperimentSummary.model_validate, self.client.items("/experiments", name=name))
         wanted = self.organization.casefold()
-        return next((each for each in named if each["organization"].casefold() == wanted), None)
+        return next((each for each in named if each.organization.casefold() == wanted), None)
 
-    def station_code(self, station: Config) -> str:
+    def series(self, name: str) -> Series | None:
+        try:
+            path = f"/series/{segment(name)}"
+            return Series.model_validate(self.client.get(path, organization=self.organization))
+        except ArenaError as error:
+            if error.code != "not_found":
+                raise
+            return None
+
+    def station_code(self, station: Config, own_id: str) -> str:
         """The secret with which the station plays rounds. An operator's station gets an account."""
-        account, own_id = self.account, station_id(station.folder)
+        account = self.account
         if account.organization == self.organization and station.code:
             return station.code
         if account.organization == self.organization and Role.EVALUATOR in account.roles:
@@ -58,7 +70,7 @@ class Access:
             )
         # Kept, since a new code would end the station's open round. The address is no key,
         # because a local arena's port may differ from run to run.
-        kept = station.folder / f"code-{_digest(account.created_at, self.organization)}"
+        kept = station.folder / f"code-{digest(account.created_at, self.organization)}"
         if not kept.exists():
             write_whole(kept, self._new_code(own_id).encode())
         return kept.read_text().strip()
@@ -74,7 +86,7 @@ class Access:
                 tell(f"Warning: the arena's platform stays in force ({error}).")
 
     def _new_code(self, station: str) -> str:
-        email = f"station-{station}-{_digest(self.organization)[:4]}@localhost"
+        email = f"station-{station}-{digest(self.organization)[:4]}@localhost"
         account = NewAccount(email=email, organization=self.organization, roles=[Role.EVALUATOR])
         try:
             return str(self.client.post("/accounts", account)["code"])
@@ -82,15 +94,3 @@ class Access:
             if error.status != 409:
                 raise
         return str(self.client.post(f"/accounts/{segment(email)}/credentials")["code"])
-
-
-def station_id(folder: Path) -> str:
-    """Tells stations apart. It stays the same if the station's folder is moved, or is lost."""
-    if not (kept := folder / "station-id").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        write_whole(kept, _digest(socket.gethostname(), folder.resolve()).encode())
-    return kept.read_text().strip()
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr([str(part) for part in parts]).encode()).hexdigest()[:12]

@@ -1,147 +1,228 @@
 """From an experiment's file to its result, going on from wherever it was left."""
 
+import contextlib
 import ipaddress
 import re
 import time
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.driver import Driver
+from robot_arena.evaluator.episodes import Player
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.robot_player import LoadDriver, RobotPlayer
 from robot_arena.evaluator.station import Station, open_station
-from robot_arena.experiments.access import Access, station_id
-from robot_arena.experiments.checkpoints import served_checkpoints
-from robot_arena.experiments.file import ExperimentFile
-from robot_arena.experiments.rounds import Rounds
-from robot_arena.serving.server import Served
-from robot_arena.stats.comparing.planning import plan
-from robot_arena.wire.api.experiments import ENDED, Entry, Experiment, NewExperiment, RoundRequest
-from robot_arena.wire.client import ArenaClient, segment
+from robot_arena.experiments.access import Access
+from robot_arena.experiments.checkpoints import Loading, Served
+from robot_arena.experiments.file import POLICY_LOG, ExperimentFile
+from robot_arena.experiments.identity import station_id
+from robot_arena.experiments.jobs import job_count, other_jobs
+from robot_arena.experiments.manual import CommandPlayer, LoopPlayer, ManualPlayer
+from robot_arena.experiments.provenance import software, station_settings
+from robot_arena.experiments.recovery import recover_rounds
+from robot_arena.experiments.rounds import Rounds, Turn, poll_seconds
+from robot_arena.foreign.child import find_python
+from robot_arena.wire.api.experiments import ENDED, Experiment, NewExperiment, RoundRequest
+from robot_arena.wire.client import segment
 from robot_arena.wire.errors import ArenaError
 from robot_arena.wire.platforms import Platform
 
-_POLL_SECONDS = 0.25
 _SLOW_SECONDS = 30
 _LOCAL = "To use an arena on this machine instead, run this again with --local."
 
 
-def run_experiment(
-    file: ExperimentFile,
-    access: Access,
-    console: Console,
-    *,
-    own_arena: bool = False,
-    published: bool = False,
-    load_driver: LoadDriver = Driver.load,
-) -> Experiment:
-    """Returns the experiment once it has ended. `own_arena` is one that runs on this machine."""
-    client = access.client
-    _check_within_reach(file, client.url, own_arena)
-    own = {"arena": client.url, "code": access.station_code(file.station)}
-    config = file.station.model_copy(update=own)
+@dataclass(frozen=True)
+class Options:
+    # None: as many as there are cores, if the robot is a simulator.
+    jobs: int | None = 1
+    # Whether somebody answers as things happen, and not a script.
+    live: bool = True
+    # Whether policies that are only names are run by the lab's Python loop, and not by hand.
+    loop: bool = False
+    load_driver: LoadDriver = Driver.load
 
-    def find_platform(name: str, described: Platform | None) -> Platform:
-        if described:
-            access.add_platform(described, console.tell)
-        return station.broker.platform(name, described)
 
-    with (
-        open_station(config, console) as station,
-        RobotPlayer(config, console, find_platform, load_driver) as robot,
-    ):
-        station.deliver_rounds()
-        earlier = access.find(file.request.name)
-        # Then a changed file is refused, and an ended experiment shown, without the robot.
-        begun = earlier is not None and earlier["rollouts"] > 0
-        if earlier and begun:
-            platform = station.broker.platform(earlier["platform"], None)
-        else:
-            platform = robot.connect().platform
-        if file.checkpoints:
-            console.tell(f"Loading {', '.join(file.checkpoints)}.")
-        with served_checkpoints(file, platform) as served:
-            request = _request(file, served, access, platform.name, published)
-            register = partial(_register, client, request, served)
-            experiment = station.retrying(register)
-            watch = _Watch(client, experiment.experiment_id, station)
-            if experiment.state not in ENDED:
-                console.tell(
-                    f"{'Going on with' if begun else 'Starting'} {experiment.page(client.url)}"
-                )
+class Run:
+    """One station's work on an experiment. `experiment` is set once `turns` has run out."""
+
+    experiment: Experiment
+    _station: Station
+
+    def __init__(
+        self,
+        file: ExperimentFile,
+        access: Access,
+        console: Console,
+        loaded: Loading,
+        options: Options,
+    ) -> None:
+        _check_within_reach(file, access)
+        self._file, self._access, self._console = file, access, console
+        self._loaded, self._options = loaded, options
+        self._station_id = station_id(file.station.folder, console.tell)
+        own = {
+            "arena": access.client.url,
+            "code": access.station_code(file.station, self._station_id),
+        }
+        self._config = file.station.model_copy(update=own)
+        self._served: Mapping[str, Served] = {}
+
+    def play(self) -> Experiment:
+        """Returns the experiment once it has ended, or the evaluator has left it paused."""
+        with contextlib.closing(self.turns()) as turns:
+            for episodes, side in turns:
+                episodes.play(side)
+        return self.experiment
+
+    def turns(self) -> Generator[Turn, None, None]:
+        """Yields each rollout that is to be played here. Closing it lets go of the robot."""
+        config, console = self._config, self._console
+        with open_station(config, console) as station, self._open_player() as player:
+            self._station = station
+            if earlier := self._access.find(self._file.design["name"]):
+                recover_rounds(station, earlier.experiment_id, self._station_id)
+            station.deliver_rounds()
+            robot = player if isinstance(player, RobotPlayer) else None
+            if begun := earlier and (earlier.rollouts or earlier.round_open):
+                # A checkpoint that a training run has written since is not part of it.
+                policies = self._file.policies.items()
+                kept = {n: p for n, p in policies if n in earlier.policies or not p.matched}
+                self._file = replace(self._file, policies=kept)
+            request = self._request(robot, earlier.platform if earlier and begun else None)
+            self.experiment = station.retrying(lambda: self._register(request))
+            if self.experiment.state not in ENDED:
+                page = self.experiment.page(self._access.client.url)
+                console.tell(f"{'Going on with' if begun else 'Starting'} {page}")
                 if not begun:
-                    _check_servers(watch.until_checked(), own_arena)
+                    self._check_servers()
                     console.tell(_plan(request))
-                if (name := robot.connect().platform.name) != experiment.platform:
-                    raise EvaluationError(f"it began on {experiment.platform}, and this is {name}")
-                asking = round_request(robot, station_id(config.folder))
-                Rounds(station, robot, experiment.experiment_id, asking, register).play()
-                console.tell("\nThe experiment has ended.")
-                robot.park()
-        return watch.until(lambda found: found.current, "the ranking worker")
+                yield from self._rounds(player, robot, request)
+                if robot:
+                    robot.park()
+            self._await(lambda found: found.current, "the ranking worker")
 
+    def _open_player(self) -> contextlib.AbstractContextManager[Player]:
+        file, console, options = self._file, self._console, self._options
+        if not file.design["manual"]:
+            return RobotPlayer(self._config, console, self._find_platform, options.load_driver)
+        if file.commands:
+            logs = self._config.folder / "commands"
+            return contextlib.nullcontext(
+                CommandPlayer(console, file.commands, file.path.parent, logs)
+            )
+        kind = LoopPlayer if options.loop else ManualPlayer
+        return contextlib.nullcontext(kind(console, live=options.live))
 
-def round_request(robot: RobotPlayer, own_id: str) -> RoundRequest:
-    cameras = robot.connect().cameras
-    return RoundRequest(
-        station=cameras.station, cameras=list(cameras.names), history=True, station_id=own_id
-    )
+    def _find_platform(self, name: str, described: Platform | None) -> Platform:
+        if described:
+            self._access.add_platform(described, self._console.tell)
+        return self._station.broker.platform(name, described)
 
+    def _request(self, robot: RobotPlayer | None, began_on: str | None) -> NewExperiment:
+        """The file's request, with its checkpoints served."""
+        request = self._file.request
+        request.organization = self._access.organization
+        if robot is None:
+            request.blind = bool(self._file.commands) or self._options.loop
+            return request
+        if self._file.sources:
+            self._console.tell("Loading the policies.")
+        # A changed file is then refused, and an ended experiment shown, without the robot.
+        platform = self._find_platform(began_on, None) if began_on else robot.connect().platform
+        self._served, request.platform = self._loaded.serve(platform), platform.name
+        for entry in request.policies:
+            if server := self._served.get(entry.name):
+                entry.url, entry.fingerprint = server.url, server.fingerprint
+        return request
 
-class _Watch:
-    def __init__(self, client: ArenaClient, experiment_id: str, station: Station) -> None:
-        self._get = partial(client.get, f"/experiments/{segment(experiment_id)}")
-        self._station, self._console = station, station.console
+    def _register(self, request: NewExperiment) -> Experiment:
+        """Starts the experiment, or tells the arena where its checkpoints are served now."""
+        if any(server.failed.is_set() for server in self._served.values()):
+            raise EvaluationError(
+                "a policy's process has ended. Run this again to go on. What the policies printed "
+                f"is in {self._config.folder / POLICY_LOG}"
+            )
+        try:
+            return Experiment.model_validate(self._access.client.post("/experiments", request))
+        except ArenaError as error:
+            if error.code != "experiment_changed":
+                raise
+            other = f"change `name`, or add --name {_next_name(request.name)!r}"
+            if request.series:
+                other = f"`arena experiment stop {request.name}` ends this one"
+            raise EvaluationError(
+                f"{error}. Put the file back to go on, or start another experiment: {other}"
+            ) from None
 
-    def until_checked(self) -> Experiment:
+    def _rounds(
+        self, player: Player, robot: RobotPlayer | None, request: NewExperiment
+    ) -> Iterator[Turn]:
+        station, experiment, config = self._station, self.experiment, self._config
+        asking = round_request(robot, self._station_id)
+        if robot and (name := robot.rig.platform.name) != experiment.platform:
+            raise EvaluationError(f"it began on {experiment.platform}, and this is {name}")
+        asking.jobs = job_count(self._options.jobs, robot.rig if robot else None, request)
+        asking.settings, asking.software = station_settings(config), software(self._pythons())
+        if asking.jobs > 1:
+            self._console.tell(f"{asking.jobs} jobs play rounds side by side. The first is shown.")
+        rounds = Rounds(station, player, experiment.experiment_id, asking)
+        rounds.hand_back_other_jobs()
+        try:
+            with other_jobs(config, experiment.experiment_id, asking) as check_jobs:
+                yield from rounds.turns(check_jobs, lambda: self._register(request))
+        except BaseException:
+            rounds.report_pause()
+            raise
+
+    def _pythons(self) -> set[Path]:
+        config = self._config
+        given = [config.python, *(getattr(s, "python", None) for s in self._file.sources.values())]
+        return {find_python(str(python), config.beside) for python in given if python}
+
+    def _check_servers(self) -> None:
         def checked(found: Experiment) -> bool:
             return all(server.state != "checking" for server in found.servers or ())
 
-        return self.until(checked, "the relay to check the policies")
+        self._await(checked, "the relay to check the policies")
+        if not (troubled := [s for s in self.experiment.servers or () if s.state != "ready"]):
+            return
+        lines = ["not every policy can be run:", *(f"  {s.name}: {s.problem}" for s in troubled)]
+        if not self._access.own_arena and any(s.state == "unreachable" for s in troubled):
+            lines.append(
+                f"It is the arena's relay that connects to them, not this machine. {_LOCAL}"
+            )
+        raise EvaluationError("\n".join(lines))
 
-    def until(self, is_ready: Callable[[Experiment], bool], awaited: str) -> Experiment:
-        slow_at: float | None = time.monotonic() + _SLOW_SECONDS
+    def _await(self, is_ready: Callable[[Experiment], bool], awaited: str) -> None:
+        """Fetches `experiment` until it is ready."""
+        path, since = f"/experiments/{segment(self.experiment.experiment_id)}", time.monotonic()
+        told = False
         while True:
-            reply = self._station.retrying(self._get)
-            if is_ready(experiment := Experiment.model_validate(reply)):
-                return experiment
-            if slow_at and time.monotonic() > slow_at:
+            reply = self._station.retrying(lambda: self._access.client.get(path))
+            self.experiment = Experiment.model_validate(reply)
+            if is_ready(self.experiment):
+                return
+            if not told and time.monotonic() > since + _SLOW_SECONDS:
                 self._console.tell(f"Still waiting for {awaited}.")
-                slow_at = None
-            self._console.wait(_POLL_SECONDS)
+                told = True
+            self._console.wait(poll_seconds(since))
 
 
-def _request(
-    file: ExperimentFile,
-    served: Mapping[str, Served],
-    access: Access,
-    platform: str,
-    published: bool,
-) -> NewExperiment:
-    entries = {entry.name: entry for entry in file.request.policies}
-    for name, server in served.items():
-        entries[name] = Entry(name=name, url=server.url, fingerprint=server.fingerprint)
-    known = {"platform": platform, "organization": access.organization, "published": published}
-    return file.request.model_copy(update={"policies": list(entries.values()), **known})
-
-
-def _register(
-    client: ArenaClient, request: NewExperiment, served: Mapping[str, Served]
-) -> Experiment:
-    """Starts the experiment, or tells the arena where its checkpoints are served now."""
-    if any(server.failed.is_set() for server in served.values()):
-        raise EvaluationError("a checkpoint's process has ended. Run this again to go on")
-    try:
-        return Experiment.model_validate(client.post("/experiments", request))
-    except ArenaError as error:
-        if error.code != "experiment_changed":
-            raise
-        raise EvaluationError(
-            f"{error}. Put the file back to go on, or start another experiment: change `name`, "
-            f"or add --name {_next_name(request.name)!r}"
-        ) from None
+def round_request(robot: RobotPlayer | None, own_id: str) -> RoundRequest:
+    """What a station with this robot, or with none, says when it asks for a round."""
+    if robot is None:
+        return RoundRequest(station_id=own_id)
+    cameras = robot.connect().cameras
+    return RoundRequest(
+        station=cameras.station,
+        cameras=list(cameras.names),
+        history=True,
+        overlap=True,
+        station_id=own_id,
+    )
 
 
 def _next_name(name: str) -> str:
@@ -150,17 +231,29 @@ def _next_name(name: str) -> str:
 
 
 def _plan(request: NewExperiment) -> str:
-    design = request.model_dump(include={"budget", "margin", "confidence"})
-    return plan(len(request.policies), **design).summary
+    """What the budget can find, and when the experiment can first stop."""
+    from robot_arena.stats.comparing.design import Design
+    from robot_arena.stats.comparing.planning import plan_of
+
+    question = {"goal", "baseline", "margin", "threshold", "confidence", "budget"}
+    design = Design(
+        **request.model_dump(include=question),
+        policies=tuple(entry.name for entry in request.policies),
+        tasks=tuple(task.instruction for task in request.tasks),
+        scenes={task.instruction: task.scenes for task in request.tasks if task.scenes},
+        sampled={task.instruction for task in request.tasks if not task.cover},
+        seed=0,
+    )
+    return plan_of(design)
 
 
-def _check_within_reach(file: ExperimentFile, arena: str, own_arena: bool) -> None:
+def _check_within_reach(file: ExperimentFile, access: Access) -> None:
     """Another machine's relay would take a loopback address for its own."""
-    here = [entry.name for entry in file.request.policies if _is_loopback(entry.url)]
-    if here and not (own_arena or _is_loopback(arena)):
+    here = [name for name, policy in file.policies.items() if _is_loopback(policy.entry.url)]
+    if here and not (access.own_arena or _is_loopback(access.client.url)):
         raise EvaluationError(
-            f"the relay of {arena} cannot reach {', '.join(here)} on this machine. Give an address "
-            f"that it can reach, as `arena policy serve --host` does. {_LOCAL}"
+            f"the relay of {access.client.url} cannot reach {', '.join(here)} on this machine. "
+            f"Give an address that it can reach, as `arena policy serve --host` does. {_LOCAL}"
         )
 
 
@@ -171,12 +264,3 @@ def _is_loopback(url: str | None) -> bool:
     except ValueError:
         return host == "localhost"
     return address.is_loopback or address.is_unspecified
-
-
-def _check_servers(experiment: Experiment, own_arena: bool) -> None:
-    if not (troubled := [each for each in experiment.servers or () if each.state != "ready"]):
-        return
-    lines = ["not every policy can be run:", *(f"  {s.name}: {s.problem}" for s in troubled)]
-    if not own_arena and any(server.state == "unreachable" for server in troubled):
-        lines.append(f"It is the arena's relay that connects to them, not this machine. {_LOCAL}")
-    raise EvaluationError("\n".join(lines))

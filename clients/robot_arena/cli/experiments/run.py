@@ -9,10 +9,12 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.experiments.arenas import LocalOption, chosen_arena
+from robot_arena.cli.analysis.compare import require_yes
+from robot_arena.cli.experiments.arenas import LocalOption
 from robot_arena.cli.experiments.result import show_experiment
-from robot_arena.cli.output import Format, FormatOption
+from robot_arena.cli.output import Format, FormatOption, note
 from robot_arena.cli.station.consoles import LanOption, WebOption, WebPortOption, station_console
+from robot_arena.wire.api.experiments import ENDED
 
 
 def run(
@@ -20,6 +22,13 @@ def run(
         Path, typer.Argument(metavar="FILE", help="`arena experiment new` writes one.")
     ],
     name: Annotated[str | None, typer.Option(help="In place of the file's.")] = None,
+    require: Annotated[
+        bool, typer.Option("--require", help="Exit with status 3 unless the answer is yes.")
+    ] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, max=256, help="Simulators side by side. Default: one for each core."),
+    ] = None,
     organization: Annotated[
         str | None, typer.Option(help="Operators only. Default: yours, or else My lab.")
     ] = None,
@@ -30,29 +39,31 @@ def run(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Run an experiment to its answer, or go on where it stopped."""
-    from robot_arena.experiments.access import Access
-    from robot_arena.experiments.checkpoints import check_checkpoints
+    from robot_arena.client.opening import open_run
     from robot_arena.experiments.file import read_experiment
-    from robot_arena.experiments.running import run_experiment
+    from robot_arena.experiments.series import NothingNew
 
-    experiment = None
-    with _output_kept_clean(), station_console(web, lan, web_port) as console:
-        file = read_experiment(path, name)
-        check_checkpoints(file)
-        if local:
-            file.station.arena = file.station.code = ""
-        with chosen_arena(local, file.station.arena, file.station.code) as arena:
-            experiment = run_experiment(
-                file,
-                Access.of(arena.client, organization),
-                console,
-                own_arena=arena.own is not None,
-                # Only this machine can open such an arena, and its page then needs no sign-in.
-                published=arena.own is not None and arena.own.loopback_only,
-            )
+    experiment, live = None, bool(web or lan or web_port or sys.stdin.isatty())
+    try:
+        with _output_kept_clean(), station_console(web, lan, web_port) as console:
+            file = read_experiment(path, name)
+            with open_run(
+                file, console, local=local, organization=organization, jobs=jobs, live=live
+            ) as (running, arena):
+                experiment = running.play()
+    except NothingNew as news:
+        note(str(news))
+        if require:
+            require_yes(None)
+        return
     if experiment is None:
         raise typer.Exit(1)
-    show_experiment(experiment, arena, output)
+    if experiment.state in ENDED:
+        show_experiment(experiment, arena, output)
+    else:
+        note("Paused. The same command goes on from here.")
+    if require:
+        require_yes(experiment.answer)
 
 
 @contextlib.contextmanager
