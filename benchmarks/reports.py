@@ -1,17 +1,15 @@
-"""How many of a real model's claims pass the checks, and how well it reads the paper's feedback.
+"""How many of a real model's claims pass the checks.
 
     benchmarks/reports_model.sh ../model &
-    python -m benchmarks.reports claims ../shared/data/comparisons.csv ../model/run
-    python -m benchmarks.reports reading ../shared/data/comparisons.csv ../model/run
+    python -m benchmarks.reports ../shared/data/comparisons.csv ../model/run
 
-Each runs the reports worker on an arena of its own in the given folder, which caches the replies,
+It runs the reports worker on an arena of its own in the given folder, which caches the replies,
 so a stopped run goes on where it was. ARENA_LLM_* choose another endpoint. No scene is labelled.
 """
 
 import argparse
 import csv
 import os
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,32 +21,25 @@ from robot_arena.broker.reports.queries import report_of
 from robot_arena.core.database.schema import migrate
 from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.tables.policies import PolicyVersion
-from robot_arena.core.database.tables.reports import Mention, PolicyReport, Reading
+from robot_arena.core.database.tables.reports import PolicyReport, Reading
 from robot_arena.core.database.tables.sessions import Session
-from robot_arena.core.events.kinds import ReportDue, SessionCounted
+from robot_arena.core.events.kinds import SessionCounted
 from robot_arena.core.events.outbox import announce, retry_parked
 from robot_arena.core.intervals import wilson_interval
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.core.settings.reports import ReportSettings
+from robot_arena.reports.reading.scoring import reference
 from robot_arena.reports.scheduling import LabelDue
 from robot_arena.reports.tasks import CONSUMER, as_job, follow_settings
 from tests.support import rows
 
-REFERENCE = Path(__file__).with_name("reports_reference.csv")
 SMALL_MODEL = {
     "llm_url": "http://127.0.0.1:8089/v1",
-    "llm_text_model": "SmolLM2-1.7B-Instruct",
+    "llm_text_model": "SmolLM3-3B",
     "llm_context_tokens": 8192,
     "llm_temperature": 0,
     "llm_timeout_seconds": 1800,
-}
-# The reference's short names, where they are not the behaviour's with underscores.
-RENAMED = {
-    "completed": "completed the task",
-    "dropped": "dropped it",
-    "misplaced": "failed to place",
-    "missed_grasp": "missed the grasp",
 }
 
 
@@ -76,12 +67,9 @@ def open_arena(home, sessions):
     return runtime
 
 
-def run_worker(runtime, *, writing):
+def run_worker(runtime):
     follow_settings(runtime)
     handlers = {**CONSUMER.handlers, LabelDue: as_job(lambda *_: None)}
-    if not writing:
-        # Its job stays unfinished, so it is not queued again.
-        handlers[ReportDue] = lambda *_: None
     rows.drain(runtime, replace(CONSUMER, handlers=handlers))
     with runtime.database.read() as db:
         readers = db.scalars(select(Reading.read_by)).all()
@@ -97,7 +85,7 @@ def measure_claims(runtime):
     # Write every report in this run, if only from the cache, so that its claims are counted.
     with runtime.database.write() as db:
         db.execute(update(PolicyReport).values(tried_model=None))
-    run_worker(runtime, writing=True)
+    run_worker(runtime)
     passed, repaired, dropped = (
         int(REGISTRY.get_sample_value("arena_report_claims_total", {"outcome": outcome}) or 0)
         for outcome in ("passed", "repaired", "dropped")
@@ -111,48 +99,18 @@ def measure_claims(runtime):
     print("With one correction:", share(passed + repaired, passed + repaired + dropped))
 
 
-def measure_reading(runtime, reference):
-    run_worker(runtime, writing=False)
-    expected = {
-        (row["session_id"], label, RENAMED.get(name, name.replace("_", " ")))
-        for row in reference
-        for label in "AB"
-        for name in row[label].split()
-    }
-    with runtime.database.read() as db:
-        mentions = select(Session.public_id, Mention.label, Mention.behaviour).join(Session)
-        found = set(map(tuple, db.execute(mentions)))
-    right = found & expected
-    swapped = {(id_, "B" if label == "A" else "A", name) for id_, label, name in expected}
-    print("Precision:", share(len(right), len(found)))
-    print("Recall:", share(len(right), len(expected)))
-    print("Said of the wrong side:", share(len((found - expected) & swapped), len(found)))
-    counts = [Counter(name for *_, name in each) for each in (expected, found, right)]
-    print("| Behaviour | In the reference | Found | Both |")
-    for name in counts[0] | counts[1]:
-        print("", name, *(count[name] for count in counts), "", sep=" | ")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=("claims", "reading"))
     parser.add_argument("comparisons", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sessions", type=int, default=100, help="for claims")
+    parser.add_argument("--sessions", type=int, default=100)
     options = parser.parse_args()
     with options.comparisons.open(encoding="utf-8") as file:
         # The ids are random, so the first by id are a random sample.
         sessions = sorted(csv.DictReader(file), key=lambda row: row["session_id"])
-    with REFERENCE.open(encoding="utf-8") as file:
-        reference = list(csv.DictReader(file))
-    set_aside = {row["session_id"] for row in reference}
-    home = options.folder / options.measure
-    if options.measure == "claims":
-        others = [each for each in sessions if each["session_id"] not in set_aside]
-        measure_claims(open_arena(home, others[: options.sessions]))
-    else:
-        chosen = [each for each in sessions if each["session_id"] in set_aside]
-        measure_reading(open_arena(home, chosen), reference)
+    set_aside = reference()
+    others = [each for each in sessions if each["session_id"] not in set_aside]
+    measure_claims(open_arena(options.folder, others[: options.sessions]))
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ _GROUPS = {
         "restore": "operating.restore",
         "doctor": "operating.doctor",
         "event": "operating.event",
+        "score-model": "operating.score_model",
     },
 }
 COMMANDS = {

@@ -62,29 +62,35 @@ def is_readable(db: Transaction, session_id: int) -> bool:
 
 
 def read_session(runtime: Runtime, behaviours: Behaviours, session_id: int) -> list[Mention]:
-    """What the session's feedback says of each episode: a behaviour once, at its first sentence."""
+    """What the session's feedback says of each episode."""
     with runtime.database.read() as db:
         feedback = db.get_one(Session, session_id).feedback
         labels = db.scalars(select(Episode.label).filter_by(session_id=session_id, cut_reason=None))
-        sentences = split_sentences(feedback, sorted(labels))[:MOST_SENTENCES]
-    settings = runtime.settings
+        ordered = sorted(labels)
+    return [
+        Mention(session_id=session_id, label=label, behaviour=name, sentence=text)
+        for (label, name), text in read_feedback(runtime, behaviours, feedback, ordered).items()
+    ]
+
+
+def read_feedback(
+    runtime: Runtime, behaviours: Behaviours, feedback: str, labels: Sequence[str]
+) -> dict[tuple[str, str], str]:
+    """The first sentence that states each label's behaviour, by label and behaviour."""
+    settings, sentences = runtime.settings, split_sentences(feedback, labels)[:MOST_SENTENCES]
     room = room_left(settings, _question(settings, behaviours, []))
     if room < 200:
         raise Park("ARENA_LLM_CONTEXT_TOKENS leaves no room for feedback beside the behaviours")
     sentences = sentences[: how_many_fit(_numbered(sentences).items(), room)]
     if not sentences:
-        return []
+        return {}
     reply = ask(runtime, _question(settings, behaviours, sentences)).model_dump()
     found: dict[tuple[str, str], str] = {}
     for number, text in _numbered(sentences).items():
         for label, names in reply[number].items():
             for name in names:
                 found.setdefault((label, name), text)
-    return [
-        Mention(session_id=session_id, label=label, behaviour=name, sentence=text)
-        for (label, name), text in found.items()
-        if name != NONE
-    ]
+    return {key: text for key, text in found.items() if key[1] != NONE}
 
 
 def keep_reading(

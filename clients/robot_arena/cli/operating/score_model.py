@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robot_arena.cli.connection import settings_from_environment
+from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
+
+app = new_app()
+
+
+@app.command()
+def score_model(
+    file: Annotated[
+        Path, typer.Argument(help="The RoboArena paper's sessions: `session_id` and `feedback`.")
+    ],
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Score how well the model in ARENA_LLM_* reads feedback. Needs no arena."""
+    from robot_arena.reports.reading import scoring
+    from robot_arena.sheets import TableError, read_grid
+
+    try:
+        grid = read_grid(file, {"session_id": (), "feedback": ()})
+        ids = (text.strip().lower() for text in grid["session_id"].texts())
+        feedback = dict(zip(ids, grid["feedback"].texts(), strict=True))
+        scores = scoring.score_model(settings_from_environment(), feedback, note)
+    except (TableError, scoring.ScoringError) as error:
+        raise CommandError(str(error)) from None
+    show([vars(score) for score in scores], output)
+    note("The reference is model-labelled, and uses the built-in behaviours.")
