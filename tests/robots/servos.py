@@ -16,6 +16,8 @@ RANGE, REST = (1024, 3072), 1200
 class Servos:
     """`goals` has a row of encoder ticks for each target that was sent."""
 
+    blocked = False
+
     def __init__(self):
         self._ours, self._theirs = pty.openpty()
         tty.setraw(self._theirs)
@@ -75,7 +77,8 @@ class Servos:
     def _write(self, number, address, data):
         registers = self._registers[number]
         registers[address : address + len(data)] = data
-        registers[POSITION : POSITION + 2] = registers[GOAL : GOAL + 2]
+        if not self.blocked:
+            registers[POSITION : POSITION + 2] = registers[GOAL : GOAL + 2]
 
     def _answer(self, number, data):
         body = bytes([number, len(data) + 2, 0, *data])

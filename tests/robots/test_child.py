@@ -96,7 +96,9 @@ def test_a_driver_that_hangs_is_ended_and_stops_its_robot(tmp_path, arm, monkeyp
 )
 def test_the_driver_stops_the_robot_when_the_client_goes(arena, station, arm, number, fault):
     moving = "reset" if fault == "slow reset" else "act"
-    with Console(station.configure(arena, **arm(fault=fault), max_steps=5000)) as console:
+    # With no `python` in its file.
+    keys = arm(fault=fault) | {"python": None}
+    with Console(station.configure(arena, **keys, max_steps=5000)) as console:
         console.answer_until("clear" if moving == "reset" else "ready A")
         console.type("")
         wait_for(lambda: moving in arm.calls())

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 
 from robot_arena.evaluator import check
 from robot_arena.evaluator.config import Config
+from robot_arena.evaluator.driver import Driver, NotArrived
 
 CAMERAS = {"left": "11", "right": "1", "wrist": "33"}
 
@@ -36,8 +38,8 @@ def test_a_session_under_python_37_uses_one_environment(open_arena, station, pyt
 
 @pytest.mark.slow
 def test_every_driver_loads_under_python_37(tmp_path, python37):
-    for robot in ("gymnasium", "lerobot"):
-        options = {"id": "Any-v0"}
+    for robot in ("gymnasium", "lerobot", "libero"):
+        options = {"suite": "libero_10"} if robot == "libero" else {"id": "Any-v0"}
         config = Config(folder=tmp_path, robot=robot, robot_options=options, python=python37)
         with pytest.raises(check.EvaluationError, match=f"^{robot} cannot be imported by"):
             check.check_station(config, tmp_path)
@@ -50,3 +52,13 @@ def test_the_check_does_not_reset_the_arm(tmp_path, events, monkeypatch):
 
     assert list(report.pictures) == ["left", "wrist"]
     assert [event[0] for event in events()] == ["made", "close"]
+
+
+def test_a_reset_that_falls_short_is_tried_again_and_then_said(tmp_path, events, monkeypatch):
+    monkeypatch.setenv("DROID_RESET_JOINTS", "0.5")
+    config = Config(folder=tmp_path, python=sys.executable)
+    with contextlib.closing(Driver.load(config, still=True)) as driver:
+        driver.connect(CAMERAS)
+        with pytest.raises(NotArrived, match=r"joint 1 is 0\.40 rad from the starting pose"):
+            driver.reset()
+    assert events().count(["reset"]) == 3

@@ -14,10 +14,11 @@ from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.rig import Rig
 from robot_arena.ingest import tasks as ingest
-from robot_arena.serving.server import serving
+from robot_arena.serving.lerobot import LeRobotSource
 from robot_arena.web.app import create_app
 from robot_arena.wire.platforms import read_platform
 from tests.robots.conftest import ROOT
+from tests.serving.clients import served as serving
 from tests.support.rows import drain
 from tests.support.stack import ARENA
 from tests.support.waiting import wait_for
@@ -44,8 +45,8 @@ def simulate(tmp_path, lerobot_python, stand_ins):
         yield connect
 
 
-def gap_at_start(rig, seed):
-    rig.driver.set_scene("reach", seed)
+def gap_at_start(rig, seed, **conditions):
+    rig.set_scene("reach", seed, conditions)
     rig.reset()
     rig.reset()
     return rig.observe()[1]["scene.gap"][0]
@@ -63,6 +64,7 @@ def test_the_platform_scene_and_progress_come_from_the_environment(simulate):
     }
     assert rig.unattended and not rig.real_time and rig.max_steps == 500
     assert gap_at_start(rig, 1) != gap_at_start(rig, 2) == gap_at_start(rig, 2)
+    assert gap_at_start(rig, 2, extra="3") == pytest.approx(gap_at_start(rig, 2) + 3)
     outcomes = [(rig.driver.act(np.ones(1)), rig.driver.progress()) for _ in range(2)]
     assert outcomes == [(False, 0), (True, 1)]
 
@@ -91,6 +93,39 @@ def test_an_environment_need_not_draw_or_know_of_drawing(simulate, name):
     assert (rig.platform.cameras, rig.platform.state) == ((), {"state": 1})
 
 
+def test_limits_widen_and_holding_keeps_targets_and_only_what_is_wanted_is_rendered(simulate):
+    rig = simulate(id="toy_envs:Counted-v0", limits=[-2, 2], velocities=[0])
+    rig.reset()
+    state, row = rig.observe(video=False)[1], np.float32([1.5, 3])
+    action = rig.command("action", row, state, None)
+    assert action.tolist() == [1.5, 2] and rig.was_limited("action", row, action)
+    assert not rig.was_limited("action", action, rig.command("action", action, state, None))
+
+    rig.driver.act(action)
+    rig.hold()
+    assert rig.observe(video=False)[1]["state"].tolist() == [0, 2, 2, 0]
+    assert list(rig.observe()[0]) == ["render"]
+
+
+def test_batched_tensors_and_cameras_that_end_in_the_same_key(simulate):
+    rig = simulate(id="toy_envs:Batched-v0")
+    images, state = rig.observe()
+
+    shades = {name: image[0, 0, 0] for name, image in images.items()}
+    assert shades == {"base_camera": 1, "hand_camera": 2} and state["agent.qpos"].shape == (9,)
+    assert rig.driver.act(np.zeros(1)) and rig.driver.progress() == 1 and rig.platform.rate == 20
+
+
+def test_the_example_puts_the_block_where_the_conditions_say(simulate, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(EXAMPLE))
+    rig = simulate(id="pick_place:PickPlace-v0")
+    for seed in range(5):
+        rig.set_scene("place it", seed, {"reach": "far", "side": "left"})
+        rig.reset()
+        x, y, *_ = rig.observe(video=False)[1]["environment_state"]
+        assert x > 0.225 and y > 0.033
+
+
 def test_learned_checkpoints_do_in_the_arena_what_they_do_without_it(
     open_arena, station, lerobot_python, monkeypatch, tmp_path
 ):
@@ -109,9 +144,8 @@ def test_learned_checkpoints_do_in_the_arena_what_they_do_without_it(
     operator.put(f"/platforms/{platform.name}", platform.to_mapping())
     with contextlib.ExitStack() as servers:
         for folder in folders:
-            served = servers.enter_context(
-                serving(folder, python=lerobot_python, platform=platform)
-            )
+            source = LeRobotSource(lerobot=str(folder), python=lerobot_python)
+            served = servers.enter_context(serving(source, platform, folder))
             policy = {"name": folder.name, "url": served.url, "platform": platform.name}
             operator.post("/policies", policy)
             operator.post(f"/policies/{folder.name}/approve")

@@ -12,7 +12,9 @@ from websockets.sync.client import connect
 
 from robot_arena.evaluator.check import check_station
 from robot_arena.evaluator.config import Config
+from robot_arena.evaluator.driver import Driver, NotArrived
 from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.evaluator.rig import Rig
 from robot_arena.wire.platforms import parse_platform
 from tests.evaluator.console import Console
 from tests.robots.servos import RANGE, REST, Servos
@@ -134,8 +136,12 @@ def test_a_killed_client_leaves_the_arm_holding_and_the_next_finds_its_way_back(
     assert "holding its pose" in station.person.heard and servos.torque == {1}
 
 
-def test_the_check_derives_the_platform_and_sends_no_target(servos, keys, tmp_path):
-    report = check_station(Config(folder=tmp_path, **keys), tmp_path)
+@pytest.mark.parametrize("version", ["lerobot_python", "lerobot044"])
+def test_the_check_derives_the_platform_and_sends_no_target(
+    servos, keys, tmp_path, request, version
+):
+    config = Config(folder=tmp_path, **keys | {"python": request.getfixturevalue(version)})
+    report = check_station(config, tmp_path)
 
     assert report.platform.name == "SO101_FOLLOWER"
     assert parse_platform(PLATFORM).mismatch(report.platform) is None
@@ -143,6 +149,28 @@ def test_the_check_derives_the_platform_and_sends_no_target(servos, keys, tmp_pa
     assert (*limits.low[4:], *limits.high[4:]) == pytest.approx([-90, 0, 90, 100], abs=0.1)
     assert limits.max_step[4:] == pytest.approx([18, 10], abs=0.1)
     assert report.pictures["front"].exists() and not servos.goals
+    assert limits.units[4:] == ("deg", "0..100") and limits.names[0] == "shoulder_pan.pos"
+    with pytest.raises(EvaluationError, match=r"left holding its pose\. Connecting turns"):
+        check_station(config, tmp_path)
+
+
+def test_a_blocked_arm_is_not_parked_and_can_be_asked_again(servos, keys, tmp_path, lerobot044):
+    config = Config(folder=tmp_path, **keys | {"python": lerobot044})
+    with contextlib.closing(Driver.load(config)) as driver:
+        rig = Rig(config, driver, lambda name, own: own)
+        rig.connect()
+        rig.reset()
+        driver.start("joint_position")
+        driver.act(np.float32(rig.observe()[1]["joint_position"] + [0, 15, 0, 0, 0, 0]))
+        servos.blocked = True
+        with pytest.raises(NotArrived, match=r"shoulder_lift\.pos stopped at -59.* to -74"):
+            rig.park()
+        assert servos.torque == {1} and rig.was_left_holding
+
+        servos.blocked = False
+        rig.park()
+    assert servos.goals[-1] == pytest.approx([REST] * 6, abs=2)
+    assert servos.torque == {0} and not rig.was_left_holding
 
 
 def test_a_missing_calibration_names_the_command(servos, keys, tmp_path):

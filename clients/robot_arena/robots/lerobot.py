@@ -256,7 +256,8 @@ def _make_robot(config: Mapping[str, Any]) -> Any:
     try:
         decoded = draccus.decode(robots.RobotConfig, dict(config))
     except draccus.utils.DraccusException as error:
-        raise DriverError(f"robot: LeRobot refuses the configuration: {error}") from None
+        why = f"{error} {error.__cause__ or ''}".strip()
+        raise DriverError(f"robot: LeRobot refuses the configuration: {why}") from None
     try:
         return robots.make_robot_from_config(decoded)
     except ImportError as error:

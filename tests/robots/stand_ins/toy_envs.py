@@ -20,6 +20,7 @@ class Reach(gymnasium.Env):
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
         self.gap = (self.own_random if self.ignores_seed else self.np_random).uniform(1, 2)
+        self.gap += float((options or {}).get("extra", 0))
         return self.seen(), {}
 
     def step(self, action):
@@ -53,6 +54,49 @@ class Undrawn(Plain):
         self.render_mode = render_mode
 
 
+class Counted(Plain):
+    """Its state is the last action, and how often it has stepped and rendered."""
+
+    metadata = Reach.metadata
+    action_space, observation_space = spaces.Box(-1, 1, (2,)), spaces.Box(-99, 99, (4,))
+
+    def __init__(self, render_mode):
+        self.render_mode = render_mode
+
+    def reset(self, seed=None, options=None):
+        self.seen = np.zeros(4, np.float32)
+        return self.seen.copy(), {}
+
+    def step(self, action):
+        self.seen[:3] = *action, self.seen[2] + 1
+        return self.seen.copy(), 0.0, False, False, {}
+
+    def render(self):
+        self.seen[3] += 1
+        return np.zeros((8, 8, 3), np.uint8)
+
+
+class Batched(Plain):
+    """Shaped as ManiSkill 3: torch tensors with a batch of one, and cameras that end in `rgb`."""
+
+    control_freq = 20
+
+    def reset(self, seed=None, options=None):
+        return self.step(None)[0], {}
+
+    def step(self, action):
+        import torch
+
+        cameras = {
+            name: {"rgb": torch.full((1, 8, 8, 3), shade, dtype=torch.uint8)}
+            for name, shade in (("base_camera", 1), ("hand_camera", 2))
+        }
+        seen = {"agent": {"qpos": torch.zeros(1, 9, requires_grad=True)}, "sensor_data": cameras}
+        no, yes = torch.tensor([False]), torch.tensor([True])
+        return seen, torch.ones(1), no, no, {"success": yes}
+
+
+gymnasium.register("Batched-v0", Batched, disable_env_checker=True)
 gymnasium.register("Reach-v0", Reach, max_episode_steps=500)
-for kind in (Plain, Sized, Undrawn):
+for kind in (Plain, Sized, Undrawn, Counted):
     gymnasium.register(f"{kind.__name__}-v0", kind)

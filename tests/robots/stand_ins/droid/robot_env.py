@@ -16,10 +16,9 @@ def log(*event):
 
 
 class RobotEnv:
-    reset_joints = np.full(7, 0.1)
-
     def __init__(self, action_space="cartesian_velocity", gripper_action_space=None, do_reset=True):
         assert action_space in SPACES and gripper_action_space == "position"
+        self.reset_joints = np.full(7, float(os.environ.get("DROID_RESET_JOINTS", "0.1")))
         log("made", "{}.{}".format(*sys.version_info))
         if do_reset:
             self.reset()
