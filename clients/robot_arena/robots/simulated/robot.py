@@ -53,7 +53,7 @@ class SimulatedRobot:
         for thing in self.scene.things:
             if thing.shape != Shape.DRAWER:
                 thing.x += self._random.uniform(-0.005, 0.005)
-        self.tip = HOME + complex(self._random.uniform(-0.04, 0.04), self._random.uniform(0, 0.02))
+        self.tip = HOME + complex(self._random.uniform(-0.002, 0.002), self._random.uniform(0, 0.002))
         self.closed = False
 
     def start(self, action_space: str) -> None:

@@ -1,0 +1,1 @@
+"""An experiment's rollouts as a LeRobot data set."""
