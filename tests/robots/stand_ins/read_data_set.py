@@ -19,7 +19,7 @@ data = LeRobotDataset("any/name", root=sys.argv[1], video_backend="pyav")
 rows = [{key: plain(key, value) for key, value in data[n].items()} for n in range(len(data))]
 
 torch.manual_seed(0)
-sizes = {"dim_model": 16, "dim_feedforward": 16, "n_heads": 1, "n_encoder_layers": 1}
+sizes = {"dim_model": 16, "dim_feedforward": 16, "n_heads": 1, "n_encoder_layers": 1, "dropout": 0}
 config = ACTConfig(
     chunk_size=2, n_action_steps=2, use_vae=False, pretrained_backbone_weights=None, **sizes
 )
@@ -27,7 +27,7 @@ chunks = {"action": [0, 1 / data.fps]}
 data = LeRobotDataset("any/name", root=sys.argv[1], delta_timestamps=chunks, video_backend="pyav")
 policy = make_policy(config, ds_meta=data.meta)
 prepare, _ = make_pre_post_processors(config, dataset_stats=data.meta.stats)
-optimizer, losses = torch.optim.AdamW(policy.parameters(), 1e-3), []
+optimizer, losses = torch.optim.AdamW(policy.parameters(), 1e-5), []
 batch = prepare(next(iter(torch.utils.data.DataLoader(data, batch_size=8))))
 for _ in range(5):
     loss, _ = policy(batch)

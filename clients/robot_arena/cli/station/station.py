@@ -8,7 +8,7 @@ import typer
 
 from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
 
-app = new_app()
+app = new_app("Set up a robot for evaluation.")
 
 
 @app.callback()
