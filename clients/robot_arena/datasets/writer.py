@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -41,11 +40,8 @@ class Writer:
         turned: bool,
     ) -> None:
         """One episode. `arrays` have a row for each step, and `frames` its place in the videos."""
-        with explained("LeRobot failed to write an episode"), contextlib.ExitStack() as stack:
-            films = {
-                key: stack.enter_context(contextlib.closing(_images(path, frames)))
-                for key, path in videos.items()
-            }
+        with explained("LeRobot failed to write an episode"):
+            films = {key: _images(path, frames) for key, path in videos.items()}
             for step in range(len(arrays["action"])):
                 images = {key: next(film) for key, film in films.items()}
                 if turned:
@@ -70,7 +66,9 @@ def _features(
     texts: Mapping[str, str],
     images: Mapping[str, Any],
 ) -> dict[str, Any]:
-    features = {key: {"dtype": "string", "shape": (1,), "names": None} for key in texts}
+    features: dict[str, Any] = {
+        key: {"dtype": "string", "shape": (1,), "names": None} for key in texts
+    }
     for key, row in values.items():
         features[key] = {"dtype": row.dtype.name, "shape": row.shape, "names": names.get(key)}
     for key, image in images.items():

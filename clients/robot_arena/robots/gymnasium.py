@@ -194,7 +194,7 @@ class GymnasiumRobot:
     def _action_limits(self) -> tuple[Any, Any]:
         spaces, space = self._gymnasium.spaces, self._env.action_space
         if isinstance(space, spaces.Discrete):
-            low, high = [space.start], [space.start + space.n - 1]
+            low, high = np.array([[space.start], [space.start + space.n - 1]])
         else:
             box = spaces.flatten_space(space)
             low, high = box.low, box.high

@@ -53,7 +53,8 @@ class SimulatedRobot:
         for thing in self.scene.things:
             if thing.shape != Shape.DRAWER:
                 thing.x += self._random.uniform(-0.005, 0.005)
-        self.tip = HOME + complex(self._random.uniform(-0.002, 0.002), self._random.uniform(0, 0.002))
+        x, z = self._random.uniform(-0.002, 0.002), self._random.uniform(0, 0.002)
+        self.tip = HOME + complex(x, z)
         self.closed = False
 
     def start(self, action_space: str) -> None:
