@@ -39,8 +39,8 @@ class Lab:
         self.settle()
         return self.person.get(self.path)
 
-    def ask(self, person=None):
-        return (person or self.person).post(f"{self.path}/rounds", {})
+    def ask(self, person=None, status=None, **station):
+        return (person or self.person).post(f"{self.path}/rounds", station, status)
 
     def names(self, round_):
         """Each label's policy, which only the database knows."""
@@ -56,10 +56,11 @@ class Lab:
             seen = {"inferences": 3, "observed": True, **values}
             db.merge(Rollout(policy_id=episode.version.policy_id, **key, **seen))
 
-    def score(self, round_, label, progress, person=None):
-        self.relay_saw(round_, label)
+    def score(self, round_, label, progress, person=None, **measures):
+        if not self.request.get("manual"):
+            self.relay_saw(round_, label)
         path = f"/sessions/{round_['session_id']}/episodes/{label}"
-        (person or self.person).put(path, {"progress": progress})
+        (person or self.person).put(path, {"progress": progress, **measures})
 
     def finish(self, round_, scores=SCORES, person=None, note=""):
         for label, name in self.names(round_).items():

@@ -26,7 +26,7 @@ def leave_idle(api, **span):
 def test_it_drops_the_beaten_names_the_best_and_exports_the_same_result(api, lab, tmp_path):
     played = lab.play()
     sizes = [len(round_["sides"]) for round_ in played]
-    assert sizes == sorted(sizes, reverse=True) and (sizes[0], sizes[-1]) == (3, 2)
+    assert (sizes[0], sizes[-1]) == (3, 2)
     assert len({tuple(lab.names(round_).values()) for round_ in played}) > 2
     assert len({round_["seed"] for round_ in played}) == len(played)
     ended = lab.get()
@@ -36,16 +36,17 @@ def test_it_drops_the_beaten_names_the_best_and_exports_the_same_result(api, lab
     (sheet := tmp_path / "export.csv").write_bytes(
         lab.person.send("GET", f"{lab.path}/export").data
     )
-    assert compare(sheet).to_dict() == ended["result"]
+    assert compare(sheet).to_dict() | {"read_as": None} == ended["result"]
     assert api.visitor.get("/leaderboard")["comparisons"] == 0
     assert api.operator.get("/policies")["items"] == api.visitor.get("/arena")["platforms"] == []
 
-    for number in range(1, sizes.count(3) + 1):
+    with_ash = [each["number"] for each in played if "ash" in lab.names(each).values()]
+    for number in with_ash:
         lab.person.post(f"{lab.path}/rounds/{number}/void", {"reason": "a wrong block"})
     assert lab.person.get(lab.path)["state"] == "waiting"
     reopened = lab.get()
     assert (reopened["state"], reopened["best"]) == ("running", None)
-    assert [change["kind"] for change in reopened["changes"]] == ["void"] * sizes.count(3)
+    assert [change["kind"] for change in reopened["changes"]] == ["void"] * len(with_ash)
     assert api.visitor.get("/voids")["items"] == []
     assert reopened["policies_left"] == 3 and lab.ask()["round"]
 

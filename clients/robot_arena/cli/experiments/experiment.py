@@ -1,24 +1,25 @@
-import contextlib
 import json
-import sys
-from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from robot_arena.cli.experiments.arenas import ChosenArena, LocalOption, chosen_arena
+from robot_arena.cli.experiments.arenas import LocalOption, chosen_arena
+from robot_arena.cli.experiments.export import export
+from robot_arena.cli.experiments.finding import Which, found
 from robot_arena.cli.experiments.import_ import import_experiment
 from robot_arena.cli.experiments.result import current_experiment, show_experiment
 from robot_arena.cli.experiments.run import run
 from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
-from robot_arena.wire.api.experiments import Experiment, experiment_path
+from robot_arena.wire.api.experiments import ENDED, Experiment
 
 app = new_app("Find the best of your policies on your tasks, blind and in few rollouts.")
 
-_COLUMNS = ("name", "state", "rollouts", "budget", "best", "organization", "experiment_id")
-
-Which = Annotated[str, typer.Argument(metavar="EXPERIMENT", help="Its name, its id or its file.")]
+_COLUMNS = (
+    "name", "state", "rollouts", "budget", "best", "organization", "experiment_id", "goal",
+    "answer", "pick", "created_at", "last_round_at", "ended_at",
+)  # fmt: skip
 
 
 @app.command()
@@ -41,15 +42,18 @@ app.command("import")(import_experiment)
 @app.command("list")
 def list_experiments(local: LocalOption = False, output: FormatOption = Format.TABLE) -> None:
     """List the experiments that you can see, newest first."""
-    with chosen_arena(local, demo=True) as arena:
+    with chosen_arena(local, demo=True, reading=True) as arena:
         rows = list(arena.client.items("/experiments"))
-    show(rows, output, columns=_COLUMNS)
+    if output is Format.TABLE:
+        show([_for_people(row) for row in rows], output)
+    else:
+        show(rows, output, columns=_COLUMNS)
 
 
 @app.command("show")
 def show_one(which: Which, local: LocalOption = False, output: FormatOption = Format.TABLE) -> None:
     """Show an experiment's result so far, and what was done to its rounds."""
-    with _found(which, local) as (arena, path):
+    with found(which, local, reading=True) as (arena, path):
         experiment = current_experiment(arena, path)
     show_experiment(experiment, arena, output)
 
@@ -62,7 +66,7 @@ def stop(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """End an experiment for good. Its result stays valid. To take a break, use Ctrl-C instead."""
-    with _found(which, local) as (arena, path):
+    with found(which, local) as (arena, path):
         arena.client.post(f"{path}/stop", {"reason": reason})
         experiment = current_experiment(arena, path)
     show_experiment(experiment, arena, output)
@@ -77,7 +81,7 @@ def void(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Leave a finished round out. If the result no longer holds, the experiment reopens."""
-    with _found(which, local) as (arena, path):
+    with found(which, local) as (arena, path):
         arena.client.post(f"{path}/rounds/{number}/void", {"reason": reason})
         experiment = current_experiment(arena, path)
     show_experiment(experiment, arena, output)
@@ -90,41 +94,32 @@ def publish(
     local: LocalOption = False,
 ) -> None:
     """Show an experiment, with its videos, to everyone who can read the arena."""
-    with _found(which, local) as (arena, path):
+    with found(which, local) as (arena, path):
         reply = arena.client.call("PUT", f"{path}/publication", {"published": not undo})
     page = Experiment.model_validate(reply).page(arena.client.url)
     note(f"{page} is {'private' if undo else 'public'}.")
 
 
-@app.command()
-def export(
-    which: Which,
-    file: Annotated[Path | None, typer.Argument(help="Default: standard output.")] = None,
-    local: LocalOption = False,
-) -> None:
-    """Write a CSV row for each rollout. `arena compare` gives the same result from it."""
-    if file and file.exists():
-        raise CommandError(f"{file} exists; give another name")
-    with _found(which, local) as (arena, path):
-        table = arena.client.send("GET", f"{path}/export").content
-    if file:
-        file.write_bytes(table)
-    else:
-        sys.stdout.buffer.write(table)
+app.command()(export)
 
 
-@contextlib.contextmanager
-def _found(which: str, local: bool) -> Iterator[tuple[ChosenArena, str]]:
-    """The arena, and the experiment's path in its API."""
-    name, url, secret, is_file = which, "", "", which.endswith((".yaml", ".yml", ".json"))
-    if is_file:
-        from robot_arena.evaluator.errors import EvaluationError
-        from robot_arena.experiments.file import read_experiment
+def _for_people(row: dict[str, Any]) -> dict[str, object]:
+    def local_time(name: str) -> str | None:
+        return row[name] and f"{datetime.fromisoformat(row[name]).astimezone():%Y-%m-%d %H:%M}"
 
-        try:
-            file = read_experiment(Path(which))
-        except EvaluationError as error:
-            raise CommandError(str(error)) from None
-        name, url, secret = file.request.name, file.station.arena, file.station.code
-    with chosen_arena(local, url, secret, demo=not is_file) as arena:
-        yield arena, experiment_path(arena.client, name)
+    outcome = row["badge"] if row["answer"] else None
+    if row["best"]:
+        outcome = f"{row['best']}: {outcome or 'best'}"
+    elif row["pick"] and not outcome:
+        outcome = f"{row['pick']}: not proved{'' if row['state'] in ENDED else ' yet'}"
+    return {
+        "name": row["name"],
+        "started": local_time("created_at"),
+        "last round": local_time("last_round_at"),
+        "state": "idle" if row["idle"] else row["state"],
+        "rollouts": f"{row['rollouts']} of {row['budget']}",
+        "goal": row["goal"],
+        "outcome": outcome,
+        "organization": row["organization"],
+        "experiment_id": row["experiment_id"],
+    }

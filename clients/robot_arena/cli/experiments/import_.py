@@ -22,6 +22,8 @@ def import_experiment(
         list[str], typer.Argument(metavar="FILE...", help="Whatever `arena compare` reads.")
     ],
     name: Annotated[str | None, typer.Option(help="Default: the first file's.")] = None,
+    goal: Annotated[str | None, typer.Option(help="As for `arena compare`.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="For the goal at_least.")] = None,
     baseline: Annotated[str | None, typer.Option(help="Measure differences from it.")] = None,
     margin: Annotated[float | None, typer.Option(help="This close to the best will do.")] = None,
     confidence: Annotated[float | None, typer.Option(help="Default: 0.95.")] = None,
@@ -40,11 +42,11 @@ def import_experiment(
 
     reading = RolloutOptions(read=options, success=success, empty=empty)
     question = {"baseline": baseline, "margin": margin, "confidence": confidence, "budget": budget}
+    question |= {name: value for name, value in (("goal", goal), ("threshold", threshold)) if value}
     body = past_experiment(name or Path(files[0]).stem, files, reading, **question)
     with chosen_arena(local) as arena:
         own = arena.client.get("/account")["organization"]
         body["organization"] = organization or own or DEFAULT_ORGANIZATION
-        body |= {"platform": platform, "published": bool(arena.own and arena.own.loopback_only)}
-        made = arena.client.post("/imports/experiments", body)
+        made = arena.client.post("/imports/experiments", body | {"platform": platform})
         experiment = current_experiment(arena, f"/experiments/{segment(made['experiment_id'])}")
     show_experiment(experiment, arena, output)

@@ -75,7 +75,8 @@ def _of_episodes(db: Transaction, experiment: Experiment, author: _Author) -> _F
     # Nothing is said of a round's policies until they are named.
     named = select(Round).filter_by(experiment_id=experiment.id).where(Round.named_at.is_not(None))
     episodes = named.add_columns(Episode).join(Episode, Episode.session_id == Round.session_id)
-    for place, episode in db.execute(episodes.where(Episode.cut_reason.is_not(None) | CRASHED)):
+    episodes = episodes.where(Episode.cut_reason.is_not(None) | CRASHED)
+    for place, episode in db.execute(episodes.order_by(Episode.cut_reason.is_(None), Episode.id)):
         score = episode.progress if episode.cut_reason else episode.overruled_progress
         fields = {
             "policy": names[episode.version_id],

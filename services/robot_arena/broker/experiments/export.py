@@ -1,40 +1,143 @@
-"""An experiment's rollouts, as a table from which `arena compare` gives the same result."""
+"""An experiment as a file: its rollouts, its result as text, or its figure."""
 
 import csv
 import io
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
-from robot_arena.core.database.tables.experiments import Experiment
+from sqlalchemy import select
+
+from robot_arena.broker.experiments.provenance import policy_provenance
+from robot_arena.broker.http.errors import Refusal
+from robot_arena.broker.sessions.visibility import without_emails
+from robot_arena.core.database.tables.experiments import Experiment, Round
+from robot_arena.core.database.tables.people import Account
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.core.experiments import design_of, rounds_of
+from robot_arena.core.experiments import QUESTION, STANDING, design_of, rounds_of, seed_of
+from robot_arena.stats.comparing.schedule import export_columns, export_rows
+from robot_arena.wire.api.measures import Measures
 from robot_arena.wire.spreadsheet import as_text_cell
 
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "json": "application/json",
+    "md": "text/markdown",
+    "tex": "application/x-tex",
+    "svg": "image/svg+xml",
+    "png": "image/png",
+    "pdf": "application/pdf",
+}
 
-def export_csv(db: Transaction, experiment: Experiment) -> str:
-    from robot_arena.stats.comparing.schedule import EXPORT_COLUMNS, export_rows
+_OF_A_POLICY = ("fingerprint", "execution", "rows", "blend", "latency")
+_RECORDED = (
+    "label", "attempt", "reported_at", "instruction", "seed", "round_note", "station_id",
+    "evaluator", "session_id",
+)  # fmt: skip
 
+_Row = dict[str, Any]
+
+
+def rollout_table(db: Transaction, experiment: Experiment) -> tuple[list[str], list[_Row]]:
+    """The columns, and a row for each rollout. `arena compare` gives the same result from them."""
     if experiment.sheet:
-        rows = _imported_rows(experiment, experiment.sheet)
-        columns = [name for name in EXPORT_COLUMNS if rows[0].get(name) not in (None, "")]
-    else:
-        rows = export_rows(design_of(experiment), rounds_of(db, experiment))
-        columns = list(EXPORT_COLUMNS)
+        rows = list(_imported_rows(experiment, experiment.sheet))
+        return [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)], rows
+    design, recorded = design_of(experiment), _recorded(db, experiment)
+    rows = export_rows(design, rounds_of(db, experiment), experiment.stopped_at is not None)
+    for row in rows:
+        row |= recorded[row["round"], row["policy"]]
+        row["note"] = row.get("note") and without_emails(row["note"])
+    return [*export_columns(design), *Measures.model_fields, *_RECORDED, *_OF_A_POLICY], rows
+
+
+def as_csv(columns: list[str], rows: list[_Row]) -> bytes:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(columns)
-    writer.writerows([as_text_cell(row[name]) for name in columns] for row in rows)
-    return text.getvalue()
+    writer.writerows([as_text_cell(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue().encode()
 
 
-def _imported_rows(experiment: Experiment, sheet: dict[str, Any]) -> list[dict[str, Any]]:
-    asked = {name: getattr(experiment, name) for name in ("baseline", "margin", "confidence")}
+def as_parquet(columns: list[str], rows: list[_Row]) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pa.table({name: [row.get(name) for row in rows] for name in columns})
+    pq.write_table(table, content := io.BytesIO())
+    return content.getvalue()
+
+
+def result_as(kind: str, experiment: Experiment) -> bytes:
+    """Markdown, LaTeX or the figure."""
+    from robot_arena.stats import CompareResult
+
+    stored = experiment.analysis and experiment.analysis.result
+    if not stored or not stored["policies"]:
+        raise Refusal(409, "it has no result yet")
+    result = CompareResult.from_dict(stored)
+    if kind in ("md", "tex"):
+        return (result.to_markdown() if kind == "md" else result.to_latex()).encode()
+    from robot_arena.stats.plots import render
+
+    return render(result.plot(), kind)
+
+
+def _recorded(db: Transaction, experiment: Experiment) -> dict[tuple[int, str], _Row]:
+    """What is known of each rollout beside its scores and measures, by round and policy."""
+    policies = {}
+    for entry in experiment.entries:
+        known = policy_provenance(entry, hosts=False).model_dump(include={*_OF_A_POLICY})
+        # One column cannot hold both numbers and "measured".
+        policies[entry.version_id] = entry.name, known | {"latency": str(known["latency"] or "")}
+    episodes = (
+        select(Round.number, Round.station_id, Session.public_id, Session.instruction)
+        .add_columns(Session.feedback, Account.pseudonym, Episode.version_id, Episode.label)
+        .add_columns(Episode.attempt, Episode.reported_at)
+        .join_from(Round, Session)
+        .join(Account, Account.id == Session.evaluator_id)
+        .join(Episode)
+        .where(Round.experiment_id == experiment.id, STANDING, Episode.cut_reason.is_(None))
+        .where(Round.finished_at.is_not(None))
+    )
+    recorded = {}
+    for row in db.execute(episodes):
+        name, known = policies[row.version_id]
+        recorded[row.number, name] = known | {
+            "label": row.label,
+            "attempt": row.attempt,
+            "reported_at": row.reported_at and row.reported_at.isoformat(timespec="seconds"),
+            "instruction": row.instruction,
+            "seed": seed_of(experiment, row.number),
+            "round_note": without_emails(row.feedback),
+            "station_id": row.station_id,
+            "evaluator": row.pseudonym,
+            "session_id": row.public_id,
+        }
+    return recorded
+
+
+def _imported_rows(experiment: Experiment, sheet: dict[str, Any]) -> Iterator[_Row]:
+    """Rollouts that had no score are in a doubt's table only. They come back with none."""
+    asked = {name: getattr(experiment, name) for name in QUESTION} | {"budget": sheet["budget"]}
+    tables = (sheet, *(doubt["table"] for doubt in sheet.get("doubts", ())))
+    scored = Counter(tuple(row.values()) for row in _rows_of(sheet))
+    for row in _rows_of(max(tables, key=lambda table: len(table["score"]))):
+        scored[key := tuple(row.values())] -= 1
+        yield row | asked | ({"score": None} if scored[key] < 0 else {})
+
+
+def _rows_of(sheet: dict[str, Any]) -> list[_Row]:
     columns = {
-        "round": sheet["scene"] and [scene + 1 for scene in sheet["scene"]],
+        "round": sheet.get("scene") and [scene + 1 for scene in sheet["scene"]],
         "policy": [sheet["policies"][place] for place in sheet["policy"]],
         "task": [sheet["tasks"][place] for place in sheet["task"]],
-        **{name: sheet[name] for name in ("score", "cycle", "cycle_rounds")},
+        **{name: sheet.get(name) for name in ("score", "cycle", "cycle_rounds", "failure")},
+        sheet.get("time_unit", "seconds"): sheet.get("time"),
+        "ended": ["crashed" if each else None for each in sheet.get("crashed") or ()],
+        **sheet.get("measures", {}),
+        **{f"condition.{name}": texts for name, texts in sheet.get("conditions", {}).items()},
     }
     given = {name: values for name, values in columns.items() if values}
-    return [
-        dict(zip(given, values, strict=True), budget=sheet["budget"], **asked)
-        for values in zip(*given.values(), strict=True)
-    ]
+    return [dict(zip(given, values, strict=True)) for values in zip(*given.values(), strict=True)]

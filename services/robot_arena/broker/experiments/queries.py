@@ -44,7 +44,7 @@ def standing_of(experiment: Experiment) -> api.Standing:
         state=state,
         rollouts=analysis.rollouts if analysis else 0,
         budget=experiment.budget,
-        policies_left=len(analysis.playing if analysis else experiment.policies),
+        policies_left=(analysis and analysis.policies_left) or len(experiment.policies),
     )
 
 

@@ -23,7 +23,7 @@ from robot_arena.core.database.tables.sessions import IS_OPEN, Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import STANDING, UNFINISHED, design_of, seed_of
 from robot_arena.core.settings import Settings
-from robot_arena.stats.comparing import design
+from robot_arena.stats.comparing import design, schedule
 from robot_arena.wire.api import experiments as api
 from robot_arena.wire.api.experiments import ExperimentState
 from robot_arena.wire.api.sessions import SessionState, Side
@@ -159,12 +159,10 @@ def _as_planned(experiment: Experiment, stored: Round) -> _Planned:
 
 def _plan(db: Transaction, experiment: Experiment) -> _Planned | None:
     """The round after the last, or None if the station should ask again soon."""
-    from robot_arena.stats.comparing import schedule
-
     own = Round.experiment_id == experiment.id, STANDING
     latest = db.scalar(select(Round).where(*own).order_by(Round.number.desc()).limit(1))
     analysis, last = experiment.analysis, None
-    if analysis and (analysis.answer or analysis.best):
+    if analysis and analysis.answer:
         return None
     if latest:
         # Who plays changes only at the end of a cycle, and not before its last round is in.

@@ -1,8 +1,10 @@
 """Experiments, their rounds and their results."""
 
 from functools import partial
+from typing import Any
 
-from flask import Response
+from flask import Response, request
+from pydantic import model_validator
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
@@ -13,7 +15,13 @@ from robot_arena.broker.experiments.access import (
     played_experiment,
     shown_experiment,
 )
-from robot_arena.broker.experiments.export import export_csv
+from robot_arena.broker.experiments.export import (
+    MEDIA_TYPES,
+    as_csv,
+    as_parquet,
+    result_as,
+    rollout_table,
+)
 from robot_arena.broker.experiments.recovery import recover_round
 from robot_arena.broker.experiments.rounds import next_round
 from robot_arena.broker.experiments.starting import start_experiment
@@ -38,7 +46,16 @@ from robot_arena.wire.api.sessions import Receipt
 blueprint = api_blueprint("Experiments")
 
 _ONE = "/experiments/<experiment_id>"
-_CSV = {200: {"description": "The table.", "content": {"text/csv": {"schema": {"type": "string"}}}}}
+_FILES = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in MEDIA_TYPES.values()}
+_EXPORT = {200: {"description": "The file.", "content": _FILES}}
+
+
+class _RoundQuery(api.RoundQuery):
+    @model_validator(mode="before")
+    @classmethod
+    def _every_condition(cls, query: dict[str, Any]) -> dict[str, Any]:
+        """APIFlask passes only the first value of a parameter that is repeated."""
+        return query | {"condition": request.args.getlist("condition")}
 
 
 @route(blueprint, "GET", "/experiments", Access.PUBLIC)
@@ -105,11 +122,14 @@ def pause_experiment(experiment_id: str, body: api.Pause) -> api.Standing:
     with runtime().database.write() as db:
         experiment = played_experiment(db, caller(), experiment_id)
         experiment.active_at, experiment.paused_for = now(), "station"
+        if not queries.is_current(experiment):
+            # An analysis that was put off would outlast an arena that stops with its station.
+            mark_changed(db, experiment.id)
         return queries.standing_of(experiment)
 
 
 @route(blueprint, "GET", f"{_ONE}/rounds", Access.PUBLIC)
-def list_rounds(experiment_id: str, query: api.RoundQuery) -> api.RoundPage:
+def list_rounds(experiment_id: str, query: _RoundQuery) -> api.RoundPage:
     """The finished rounds, with their videos."""
     with runtime().database.read() as db:
         experiment = shown_experiment(db, viewer(), experiment_id)
@@ -157,14 +177,19 @@ def publish_experiment(experiment_id: str, body: api.Publication) -> api.Experim
         return _detail(db, experiment)
 
 
-@route(blueprint, "GET", f"{_ONE}/export", Access.PUBLIC, responses=_CSV)
-def export_experiment(experiment_id: str) -> Response:
-    """A row for each rollout that counts. `arena compare` gives the same result from it."""
+@route(blueprint, "GET", f"{_ONE}/export", Access.PUBLIC, responses=_EXPORT)
+def export_experiment(experiment_id: str, query: api.ExportQuery) -> Response:
+    """Its rollouts, from which `arena compare` gives the same result; or that result."""
     with runtime().database.read(steady=True) as db:
-        experiment = shown_experiment(db, viewer(), experiment_id)
-        table = export_csv(db, experiment)
-    attachment = {"Content-Disposition": f"attachment; filename={experiment.public_id}.csv"}
-    return Response(table, mimetype="text/csv", headers=attachment)
+        experiment, kind = shown_experiment(db, viewer(), experiment_id), query.format
+        if kind in ("csv", "parquet"):
+            content = (as_csv if kind == "csv" else as_parquet)(*rollout_table(db, experiment))
+        elif kind == "json":
+            content = queries.detail_of(db, experiment, viewer()).model_dump_json(indent=2).encode()
+        else:
+            content = result_as(kind, experiment)
+    attachment = {"Content-Disposition": f"attachment; filename={experiment.public_id}.{kind}"}
+    return Response(content, mimetype=MEDIA_TYPES[kind], headers=attachment)
 
 
 def _detail(db: Transaction, experiment: Experiment) -> api.Experiment:

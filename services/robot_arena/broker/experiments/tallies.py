@@ -14,8 +14,12 @@ from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import ExperimentChanged
 from robot_arena.core.events.outbox import announce
-from robot_arena.core.experiments import FINISHED, LEFT_OUT
+from robot_arena.core.experiments import FINISHED, LEFT_OUT, STANDING, UNFINISHED
+from robot_arena.stats.comparing.schedule import may_lag
 from robot_arena.wire.api.sessions import SessionStatus
+
+# How far a page may be behind the rounds.
+ANALYSIS_DELAY = timedelta(seconds=2)
 
 _SCORED = SessionStatus.SCORED
 
@@ -52,7 +56,29 @@ def follow_rounds(db: Transaction, before: Mapping[Session, str]) -> None:
             _note_naming(db, place)
         columns["rollouts_used"] = Experiment.rollouts_used + used
         columns["rollouts_scored"] = Experiment.rollouts_scored + scored
-        mark_changed(db, experiment_id, **columns)
+        routine = len(rounds) == 1 and "last_round_at" in columns
+        wait = routine and _can_wait(db, rounds[0][0])
+        mark_changed(db, experiment_id, ANALYSIS_DELAY if wait else timedelta(0), **columns)
+
+
+def _can_wait(db: Transaction, place: Round) -> bool:
+    """Whether a round that has just finished may share its analysis with the next few.
+
+    Only the end of a cycle can decide anything. A long experiment may even skip some of those.
+    """
+    experiment = db.get_one(Experiment, place.experiment_id)
+    answered = experiment.analysis and experiment.analysis.answer
+    spent = experiment.budget - experiment.rollouts_used < place.rollouts
+    if answered or spent or experiment.stopped_at:
+        return False
+    lag = may_lag(place.number)
+    if lag and experiment.revision - experiment.awaited_revision < lag:
+        return True
+    # With several stations, the last of a cycle's rounds to finish may be any of them.
+    last = place.number + place.cycle_rounds - place.position
+    others = select(Round.number).filter_by(experiment_id=place.experiment_id).limit(1)
+    assigned = last == place.number or db.scalar(others.where(STANDING, Round.number == last))
+    return not assigned or bool(db.scalar(others.where(UNFINISHED, Round.number <= last)))
 
 
 def _note_naming(db: Transaction, place: Round) -> None:

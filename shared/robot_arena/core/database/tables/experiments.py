@@ -164,6 +164,7 @@ class Analysis(Base):
     # Repeated from `result`, which assigning a round then need not read.
     rollouts: Mapped[int]
     playing: Mapped[list[Any]]
+    policies_left: Mapped[int | None]
     answer: Mapped[str | None]
     best: Mapped[str | None]
     pick: Mapped[str | None]

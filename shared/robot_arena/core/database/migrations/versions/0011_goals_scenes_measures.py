@@ -67,6 +67,7 @@ def _add_columns() -> None:
     _add("experiment_rounds", INT, "job", default="1")
     _add("experiment_rounds", TIME, "finished_at", "named_at", "recovered_at")
     _add("experiment_analyses", sa.Text(), "answer", "pick", "badge")
+    _add("experiment_analyses", INT, "policies_left")
 
 
 def _add_indexes_and_setups() -> None:
