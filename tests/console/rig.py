@@ -4,11 +4,13 @@ import contextlib
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
 
 from robot_arena.evaluator import Observation
+from robot_arena.evaluator.console import SessionView
 from robot_arena.evaluator.web.opening import web_console
 from tests.evaluator.stand_ins import Robot
 from tests.support.videos import table
@@ -16,13 +18,17 @@ from tests.support.videos import table
 PATIENCE = 90
 
 
+def session(**values):
+    return SimpleNamespace(view=lambda: SessionView("one", "wave", **values))
+
+
 class Desk(contextlib.ExitStack):
-    def __init__(self, lan=False):
+    def __init__(self, lan=False, port=0):
         super().__init__()
         self.told, self._interrupted = [], False
         self._thread = ThreadPoolExecutor(1)
         self.console = self.enter_context(
-            web_console(self.told.append, self._heed, lan=lan, port=0)
+            web_console(self.told.append, self._heed, lan=lan, port=port)
         )
         self.url = next(line for line in self.told if "this computer:" in line).split()[-1]
         self.callback(self._interrupt)

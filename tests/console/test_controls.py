@@ -17,12 +17,11 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from robot_arena.evaluator.cameras import scene_picture
+from robot_arena.evaluator.console import Annotate, Played, Score
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.evaluator.journal import Entry, Record
 from robot_arena.evaluator.policy import RolloutCut
-from robot_arena.evaluator.web import opening
-from robot_arena.wire.api.sessions import Assignment
-from tests.console.rig import PATIENCE, Desk
+from robot_arena.evaluator.web import console, controls, opening
+from tests.console.rig import PATIENCE, Desk, session
 from tests.support.stack import ARENA
 from tests.support.videos import table
 from tests.support.waiting import poller, wait_for
@@ -44,13 +43,14 @@ class Page:
         return message
 
     def at(self, kind):
-        text = self.receive(lambda text: f'"kind": "{kind}"' in str(text))
-        self.state = json.loads(text)
+        return self.until(f'"kind": "{kind}"')
+
+    def until(self, part):
+        self.state = json.loads(self.receive(lambda text: part in str(text)))
         return self
 
     def holding(self):
-        self.state = json.loads(self.receive(lambda text: '"holds": true' in str(text)))
-        return self
+        return self.until('"holds": true')
 
     def send(self, kind, **values):
         usual = {"type": kind, "clock": self.state["clock"], "screen": self.state["screen"]["id"]}
@@ -170,6 +170,75 @@ def test_one_browser_holds_the_controls_but_any_can_stop(desk):
     assert desk.console.wants_stop()
 
 
+def test_neither_a_second_browser_nor_a_copied_tab_gets_the_controls_unasked(desk, set_silence):
+    desk.run(desk.console.ready, "A")
+    phone = Page(desk).at("ready")
+    assert not Page(desk).at("ready").state["holds"]
+    phone.socket.close()
+    set_silence(0)
+    assert not Page(desk, "laptop").at("ready").state["holds"]
+
+
+def test_the_controls_pass_after_a_wait_that_both_see_unless_they_are_kept(desk, monkeypatch):
+    monkeypatch.setattr(controls, "HANDOVER_SECONDS", 1000)
+    desk.run(desk.console.ready, "A")
+    phone, laptop = Page(desk).at("ready"), Page(desk, "laptop").at("ready")
+    laptop.send("take")
+    for page in (phone, laptop):
+        assert page.until('"handover": 1000').state["holds"] == (page is phone)
+    assert laptop.send("answer").problem() == "Another browser holds the controls."
+    phone.send("keep")
+    assert not laptop.until('"handover": null').state["holds"]
+
+    monkeypatch.setattr(controls, "HANDOVER_SECONDS", 0.1)
+    laptop.send("take").holding()
+
+
+def test_starting_a_rollout_keeps_the_controls(desk, monkeypatch):
+    monkeypatch.setattr(controls, "HANDOVER_SECONDS", 1000)
+    desk.run(desk.console.ready, "A")
+    phone, laptop = Page(desk).at("ready"), Page(desk, "laptop").at("ready")
+    laptop.refused_after("take")
+    state = phone.send("answer").at("running").state
+    assert state["holds"] and state["handover"] is None
+
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_success_needs_no_other_answer_unless_the_robot_would_move_long_after(
+    desk, monkeypatch, fresh
+):
+    monkeypatch.setattr(console, "FRESH_SECONDS", PATIENCE if fresh else 0)
+    page = started(desk)
+    assert Page(desk, "laptop").at("running").refused_after("answer")
+    assert desk.console.wants_stop() is None
+    page.refused_after("answer")
+    assert desk.console.wants_stop() == "success"
+    score = desk.run(desk.console.score, "A", then_resets=True)
+    if not fresh:
+        page.at("clear").send("answer")
+    assert score.result(PATIENCE) == Score(100)
+
+
+def test_only_a_success_gets_a_moment_and_only_a_sound_one(desk):
+    desk.console.begin(session(played={"A": Played(100), "B": Played(50)}))
+    note = desk.run(desk.console.note)
+    page = Page(desk).at("note")
+    assert "Only a success" in page.send("mark", label="B", text="2").problem()
+    for text in ("0", "-1", "nan", "1e9", "9" * 400):
+        assert "some seconds" in page.send("mark", label="A", text=text).problem()
+    page.send("mark", label="A", text="2.5")
+    assert note.exception(PATIENCE) == Annotate("A", {"seconds": 2.5, "ended": "success"})
+
+
+@pytest.mark.parametrize(("player", "button"), [("hand", "Done"), ("loop", None)])
+def test_a_rollout_that_the_station_cannot_stop_has_no_stop(desk, set_silence, player, button):
+    desk.console.begin(session(player=player, round=1))
+    assert started(desk).state["screen"]["stop"] == button
+    if player == "hand":
+        set_silence(0)
+        assert desk.console.wants_stop() is None
+
+
 def test_a_stop_ends_its_own_rollout_only(desk):
     page = started(desk)
     page.refused_after("stop")
@@ -181,10 +250,8 @@ def test_a_stop_ends_its_own_rollout_only(desk):
     assert not desk.console.wants_stop()
 
 
-def test_stop_ends_an_unattended_run_and_no_shortened_rollout_counts(desk, tmp_path):
-    assignment = Assignment.model_construct(session_id="one", sides=[])
-    record = Record(instruction="wave", assignment=assignment, unattended=True, running="A")
-    desk.console.begin(Entry(tmp_path, record))
+def test_stop_ends_an_unattended_run_and_no_shortened_rollout_counts(desk):
+    desk.console.begin(session(unattended=True, running="A"))
     assert not desk.console.wants_stop()
     Page(desk).at("running").refused_after("stop")
     with pytest.raises(KeyboardInterrupt):
@@ -226,7 +293,10 @@ def test_the_first_scene_lies_over_the_fixed_cameras_with_changes_marked(desk, t
 
     view.frames = {}
     wait_for(lambda: page.pictures() == ([], b""))
-    assert page.at("ready")
+    assert page.until("No live view: the camera has stopped.").state["screen"]["kind"] == "ready"
+    view.frames = frames
+    wait_for(lambda: page.pictures()[0])
+    assert page.at("ready").state["notices"] == []
 
 
 @pytest.mark.slow
