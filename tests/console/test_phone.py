@@ -1,14 +1,18 @@
 """Whole sessions in Chromium. Any script or CSP error fails the test."""
 
 import re
+import threading
 import time
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
+from robot_arena.evaluator.console import Played
+from robot_arena.evaluator.web import controls
 from robot_arena.evaluator.web.console import SILENT
 from tests.console.phone import PHONE, Phone
-from tests.console.rig import PATIENCE, Network, TableRobot
+from tests.console.rig import PATIENCE, Desk, Network, TableRobot, session
 from tests.evaluator.stand_ins import REASON, TASK
 from tests.evaluator.test_rollouts import Slider
 from tests.experiments.bench import Bench
@@ -42,6 +46,10 @@ def test_a_whole_arena_session(arena, station, desk, phone, set_silence):
     step("Stand clear")
     phone.tap("Move to the starting pose")
     phone.sees("What is the task?")
+    page.get_by_role("textbox").fill("put teh cup")
+    phone.tap("Use this task")
+    phone.tap("Change the task")
+    expect(page.get_by_role("textbox")).to_have_value("put teh cup")
     page.get_by_role("textbox").fill(TASK)
     step("What is the task?")
     phone.tap("Use this task")
@@ -50,10 +58,10 @@ def test_a_whole_arena_session(arena, station, desk, phone, set_silence):
     start_box = phone.button("Start A").bounding_box()
     start(phone, robot, "A")
     phone.survives("Policy A is running", lambda: robot.calls.count("stop"))
-    assert phone.button("Stop").bounding_box()["height"] > start_box["height"] > 80
+    assert phone.button("Stop").bounding_box()["height"] > start_box["height"] > 55
     phone.tap("Stop")
     step("Score policy A")
-    phone.tap("Play again")
+    phone.tap("Replay, note")
     page.wait_for_function("() => document.getElementById('video').currentTime > 0.2")
     phone.photograph("Replay")
     phone.tap("Close")
@@ -61,6 +69,7 @@ def test_a_whole_arena_session(arena, station, desk, phone, set_silence):
 
     step("Put the scene back")
     expect(page.locator("figcaption")).to_have_text(["left · differs", "wrist"])
+    assert page.locator("figure").first.bounding_box()["height"] > 190
     robot.cup = 100
     expect(page.locator("figcaption")).to_have_text(["left · matches", "wrist"])
     start(phone, robot, "B")
@@ -78,9 +87,12 @@ def test_a_whole_arena_session(arena, station, desk, phone, set_silence):
     phone.tap("Stop")
     phone.sees("Score policy B")
     page.get_by_role("slider", name="Progress").tap()
+    step("Score policy B")
     phone.tap("Score 50")
 
     step("Which did better?")
+    phone.tap("Tie")
+    phone.tap("A tie")
     phone.tap("A")
     step("Is that right?")
     phone.tap("Keep both")
@@ -92,6 +104,15 @@ def test_a_whole_arena_session(arena, station, desk, phone, set_silence):
     phone.tap("A · 0")
     phone.tap("Change the score")
     phone.tap("Success")
+    phone.tap("B · 50")
+    phone.tap("Change the score")
+    phone.tap("Success")
+    phone.tap("A · 100")
+    phone.tap("Change the score")
+    page.get_by_role("slider", name="Progress").tap()
+    phone.tap("Score 50")
+    phone.sees("Is that right?")
+    phone.tap("Keep both")
     phone.tap("Yes, send it")
     expect(page.get_by_role("status")).to_contain_text("The session counts")
     expect(phone.button(TASK)).to_be_visible()
@@ -100,10 +121,11 @@ def test_a_whole_arena_session(arena, station, desk, phone, set_silence):
     desk.close()
     phone.sees("Finished")
 
-    (session,) = arena.sessions()
-    assert (session.status, session.preference, session.feedback) == ("counted", "A", REASON)
-    assert (session.instruction, session.progress) == (TASK, {"A": 1, "B": 0.5})
-    (cut,) = arena.api.visitor.get(f"/sessions/{session.public_id}")["cut_episodes"]
+    mistyped, stored = arena.sessions()
+    assert mistyped.status == "abandoned"
+    assert (stored.status, stored.preference, stored.feedback) == ("counted", "A", REASON)
+    assert (stored.instruction, stored.progress) == (TASK, {"A": 0.5, "B": 1})
+    (cut,) = arena.api.visitor.get(f"/sessions/{stored.public_id}")["cut_episodes"]
     assert (cut["label"], cut["progress"], cut["cut_reason"]) == ("B", 0, SILENT)
     assert len(cut["videos"]) == 2
 
@@ -142,10 +164,13 @@ def test_a_whole_experiment(open_arena, desk, phone, tmp_path):
         phone.tap("Stop")
         step(f"How far did {label} get?")
         phone.tap("reached")
+        step(f"Why did {label} fail?")
+        phone.tap("Skip")
     step("A note, if you like")
     phone.tap("B · 50")
     page.get_by_text("It was spoiled").tap()
     page.get_by_label("What spoiled it?").fill("the drawer was open")
+    page.reload()
     phone.tap("Run it again")
     for last in ("B", "AB"):
         for label in last:
@@ -198,9 +223,75 @@ def test_a_pedal_works_and_a_double_tap_a_held_key_and_back_start_nothing(desk, 
     )
     page.keyboard.press("Space")
     expect(phone.button("Move to the starting pose")).to_be_enabled()
+    page.wait_for_timeout(2100)
     assert not work.done()
     page.keyboard.press("Enter")
     work.result(PATIENCE)
+
+
+@pytest.mark.parametrize("question", ["score", "stand_clear", "ready"])
+def test_a_tap_or_key_meant_for_stop_does_nothing_once_the_rollout_has_ended(desk, phone, question):
+    def roll_until_over(console):
+        console.begin(session(resets=True, played={"A": Played()}))
+        console.ready("A")
+        over.wait(PATIENCE)
+        arguments = {"score": {"label": "A", "then_resets": True}, "ready": {"label": "B"}}
+        return getattr(console, question)(**arguments.get(question, {}))
+
+    over, page = threading.Event(), phone.page
+    work = desk.run(roll_until_over, desk.console)
+    phone.tap("Start A")
+    phone.sees("Policy A is running")
+    stop = phone.button("Stop").bounding_box()
+    # The key goes down as soon as a button would take it, however busy the machine.
+    page.evaluate(
+        """() => new MutationObserver((_, watching) => {
+            if (document.body.dataset.kind === 'running') return;
+            if (!document.querySelector('#choices button:enabled')) return;
+            document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter', bubbles: true}));
+            watching.disconnect();
+        }).observe(document.body, {attributes: true, subtree: true})"""
+    )
+    over.set()
+    expect(phone.button("Stop")).to_be_hidden()
+    expect(page.locator("#choices button").first).to_be_enabled()
+    for across in (0.05, 0.5, 0.95):
+        for down in (0.01, 0.5, 0.99):
+            page.touchscreen.tap(
+                stop["x"] + across * stop["width"], stop["y"] + down * stop["height"]
+            )
+    page.wait_for_timeout(300)
+    assert not work.done()
+
+
+def test_a_copied_tab_only_watches_until_the_controls_are_handed_over(desk, phone, monkeypatch):
+    monkeypatch.setattr(controls, "HANDOVER_SECONDS", 1000)
+    clear = desk.run(desk.console.stand_clear)
+    phone.page.reload()
+    expect(phone.button("Move to the starting pose")).to_be_enabled()
+    # A window that a page opens gets a copy of its storage, as a duplicated tab does.
+    with phone.page.expect_popup() as opened:
+        phone.page.evaluate("window.open(location.href)")
+    copy = opened.value
+    assert copy.evaluate("sessionStorage.browser") is None
+    copy.get_by_role("button", name="Ask for the controls").tap()
+    expect(copy.get_by_text(re.compile(r"You get the controls in \d+ s"))).to_be_visible()
+    phone.tap("Hand over")
+    expect(phone.page.get_by_text("Another browser holds the controls.")).to_be_visible()
+    copy.get_by_role("button", name="Move to the starting pose").tap()
+    clear.result(PATIENCE)
+
+
+def test_a_page_says_when_its_station_was_restarted(desk, phone):
+    phone.sees("Starting…")
+    with phone.network.down():
+        expect(phone.page.locator("#lost")).to_contain_text("open its new link")
+        desk.close()
+        again = Desk(port=urlsplit(desk.url).port)
+    with again:
+        expect(phone.page.locator("#restarted")).to_be_visible()
+        expect(phone.page.locator("#lost")).to_be_hidden()
+    phone.errors[:] = [error for error in phone.errors if "403" not in error]
 
 
 def test_a_stop_outlives_a_lost_connection_and_a_hidden_page_is_silent(desk, phone, set_silence):

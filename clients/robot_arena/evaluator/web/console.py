@@ -1,7 +1,7 @@
 """The console's screens: one for each question of a session."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from robot_arena.evaluator import answers
 from robot_arena.evaluator.console import (
     FRESH_SECONDS,
     Amendment,
+    Annotate,
     ChangeTask,
     Correction,
     LiveView,
@@ -44,6 +45,8 @@ class WebConsole:
         self._scene: Path | None = None
         self._scene_is_earlier = False
         self._succeeded_at: float | None = None
+        # A score whose question of why it failed was left, to save a note.
+        self._unexplained: dict[str, float] = {}
         self._status = self._mistyped_task = ""
         self._tasks: list[str] = []
         self._pause: str | None = None
@@ -228,27 +231,19 @@ class WebConsole:
         view, advice = self._view, _RESETS if then_resets else ""
         if view.played[label].cut:
             advice = "It will be run again. For the record, score what it did."
-        if stages := view.stages:
-            choices = [
-                Choice(stage, 100 * count / len(stages), key=_digit(count))
-                for count, stage in enumerate(["No stage reached", *stages])
-            ]
-            screen = Screen("stages", f"How far did {label} get?", advice, choices, replay=label)
-        else:
-            choices = [
-                Choice("Success", 100, key="s"),
-                Choice("Failure", 0, key="f"),
-                Choice("Score", role="main", read=lambda text: answers.percentage(f"{text}%")),
-            ]
-            title = f"Score policy {label}"
-            screen = Screen("score", title, advice, choices, "score", replay=label)
-        progress = float(self._ask(screen))
+        progress = self._unexplained.pop(label, None)
+        if progress is None:
+            progress = float(self._ask(_progress_screen(label, view.stages, advice)))
         if not (failures := view.failures_for(label, progress)):
             return Score(progress)
         choices = [Choice(name, name, key=_digit(n)) for n, name in enumerate(failures, 1)]
         choices.append(Choice("Skip", None, "main"))
         screen = Screen("failure", f"Why did {label} fail?", advice, choices, replay=label)
-        return Score(progress, self._ask(screen))
+        try:
+            return Score(progress, self._ask(screen))
+        except Annotate:
+            self._unexplained[label] = progress
+            raise
 
     def _ask(self, screen: Screen) -> Any:
         self._show(screen)
@@ -297,6 +292,21 @@ class WebConsole:
     @property
     def _view(self) -> SessionView:
         return self._session.view() if self._session else SessionView("", "")
+
+
+def _progress_screen(label: str, stages: Sequence[str], advice: str) -> Screen:
+    if stages:
+        choices = [
+            Choice(stage, 100 * count / len(stages), key=_digit(count))
+            for count, stage in enumerate(["No stage reached", *stages])
+        ]
+        return Screen("stages", f"How far did {label} get?", advice, choices, replay=label)
+    choices = [
+        Choice("Success", 100, key="s"),
+        Choice("Failure", 0, key="f"),
+        Choice("Score", role="main", read=lambda text: answers.percentage(f"{text}%")),
+    ]
+    return Screen("score", f"Score policy {label}", advice, choices, "score", replay=label)
 
 
 def _digit(number: int) -> str | None:
