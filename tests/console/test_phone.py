@@ -38,7 +38,7 @@ def start(phone, robot, label):
 
 def test_a_whole_arena_session(arena, station, desk, phone, set_silence):
     station.person, station.robot = desk.console, (robot := TableRobot())
-    day, page = desk.run(station.run, arena, sessions=2, max_steps=20_000), phone.page
+    day, page = desk.run(station.run, arena, sessions=3, max_steps=20_000), phone.page
 
     def step(title):
         phone.survives(title, lambda: list(robot.calls))

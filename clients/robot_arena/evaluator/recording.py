@@ -25,7 +25,7 @@ Video = Literal["none", "small", "full"]
 # Steps whose images may wait for the encoder. This bounds the memory.
 MAX_BACKLOG = 32
 # The trajectory's own arrays, and the arguments of `numpy.savez`.
-_TAKEN = ("action", "seconds", "frame", "file", "allow_pickle")
+_TAKEN = ("action", "seconds", "frame", "action_space", "file", "allow_pickle")
 _TIME_BASE = Fraction(1, 90_000)
 # Reordered frames (bf) would give a video with pauses the wrong length. With a short look ahead
 # (mbtree), this preset's files are about as small as `veryfast`'s, for a quarter less time.
@@ -60,8 +60,8 @@ class Recording:
         self._frame_of_step: list[int] = []
         self._frames, self._pts = 0, -1
         self.steps = 0
-        # The rollout's length, once it has ended.
-        self.seconds = 0.0
+        # Given by the control loop. `seconds` is the rollout's length, once it has ended.
+        self.action_space, self.seconds = "", 0.0
 
     @property
     def frames_left_out(self) -> int:
@@ -90,7 +90,7 @@ class Recording:
         self._encoder.shutdown()
         for encoding in self._backlog:
             encoding.result()
-        arrays: dict[str, Any] = {}
+        arrays: dict[str, Any] = {"action_space": np.array(self.action_space)}
         for name, values in self._columns.items():
             column = np.frombuffer(values)
             arrays[name] = column if name == "seconds" else column.reshape(self.steps, -1)

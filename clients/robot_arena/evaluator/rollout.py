@@ -68,7 +68,7 @@ def roll_out(
                 ended = end.reason
             except RolloutCut as error:
                 cut = error
-            episode.seconds = loop.pace.seconds
+            episode.action_space, episode.seconds = policy.config.action_space, loop.pace.seconds
         finally:
             rig.driver.stop()
     warnings = []

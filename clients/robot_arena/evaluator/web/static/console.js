@@ -13,10 +13,10 @@ const BOUNCE_MS = 350;
 // Success takes the place of Start, and waits longer.
 const SUCCESS_MS = 1200;
 // After a rollout, Enter and Space may still be meant for Stop. They must first rest this long.
-const LATE_KEY_MS = 2000;
+const LATE_KEY_MS = 1500;
 
 let state, shown, settling, stopped;
-let connected = false, settled = false, answeredAt = -Infinity, stopKeyAt = -Infinity;
+let connected = false, settled = false, afterRollout = false, answeredAt = -Infinity, stopKeyAt = -Infinity;
 
 const link = new Link({
   state(next) {
@@ -24,7 +24,7 @@ const link = new Link({
     const fresh = next.screen.id !== before?.screen.id;
     const changed = !connected || next.holds !== before.holds;
     [state, connected] = [next, true];
-    if (before?.screen.stop) stopKeyAt = performance.now();
+    afterRollout ||= Boolean(next.screen.stop);
     if (fresh) showScreen();
     if (fresh || changed) settle();
     showContext();
@@ -119,6 +119,7 @@ function settle() {
   clearTimeout(settling);
   settling = setTimeout(() => {
     settled = true;
+    if (afterRollout && state.screen.choices.length && !state.screen.stop) [stopKeyAt, afterRollout] = [performance.now(), false];
     enable();
     // On a phone, the keyboard would cover the cameras.
     if (matchMedia("(pointer: fine)").matches) $("text").focus();
