@@ -248,7 +248,8 @@ def test_a_tap_or_key_meant_for_stop_does_nothing_once_the_rollout_has_ended(des
         """() => new MutationObserver((_, watching) => {
             if (document.body.dataset.kind === 'running') return;
             if (!document.querySelector('#choices button:enabled')) return;
-            document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter', bubbles: true}));
+            const enter = new KeyboardEvent('keydown', {key: 'Enter', bubbles: true});
+            document.body.dispatchEvent(enter);
             watching.disconnect();
         }).observe(document.body, {attributes: true, subtree: true})"""
     )

@@ -59,8 +59,8 @@ def keyboard(monkeypatch):
 
 
 def running(keyboard, view=ROUND):
-    keyboard.lines = [""]
-    assert (terminal := keyboard.open(view)).ready("A")
+    keyboard.lines, terminal = [""], keyboard.open(view)
+    assert terminal.ready("A")
     assert terminal.wants_stop() is None
     return terminal
 

@@ -36,7 +36,7 @@ class Schedule:
     def __init__(self, limits: ActionLimits, rate: float, *, overlap: bool, blend: int = 0) -> None:
         self._limits, self._period, self._overlap, self._blend = limits, 1 / rate, overlap, blend
         self._rows: Rows = np.empty((0, limits.width), np.float32)
-        self._played, self._asked_at, self._open = 0, -1, False
+        self._played, self._asked_at, self._open, self._length = 0, -1, False, 0
         self.round_trips: list[float] = []
         self._recent: deque[float] = deque(maxlen=_RECENT_ROUND_TRIPS)
 
@@ -51,6 +51,11 @@ class Schedule:
         refill = max(REFILL_SECONDS, self._round_trip + self._period) if self._overlap else 0
         return self.left * self._period <= refill + 1e-9
 
+    @property
+    def is_tight(self) -> bool:
+        """Whether chunks barely cover two round trips, so that no request can wait for a step."""
+        return self._overlap and self._length * self._period < 2 * (self._round_trip + self._period)
+
     def ask(self) -> Continuation:
         """Opens a request, whose observation was made after the last row played."""
         self._open, self._asked_at = True, self._played
@@ -59,7 +64,7 @@ class Schedule:
 
     def answer(self, chunk: Rows, round_trip: float) -> None:
         """A chunk that is wholly out of date is dropped, so that the arm never swings back."""
-        self._open = False
+        self._open, self._length = False, len(chunk)
         # A model's first answer is often slow, so it counts only until there is a second.
         if len(self.round_trips) == 1:
             self._recent.clear()

@@ -31,25 +31,31 @@ class Pace:
         return time.monotonic() - self._began
 
     @property
-    def is_late(self) -> bool:
-        return self._due is None or self.seconds > self._due
+    def until_action(self) -> float:
+        """Seconds until the next action is due. Below 0, it is late."""
+        return (self._due or 0) - self.seconds
 
     @property
     def robot_rate(self) -> float:
         """Actions a second so far, apart from waits for the policy."""
         return self._intervals / self._paced_seconds if self._paced_seconds else 1 / self._period
 
-    def await_observation(self, needs_chunk: bool) -> None:
+    def await_observation(self, needs_chunk: bool, early: bool = False) -> None:
+        """With `early`, it returns at least half a period before the action is due."""
         if self._due is not None:
             # A slow policy's action is late anyway, so it is shown a whole step's movement.
             asking = self._asking if needs_chunk and self._asking < self._period / 2 else 0
-            self._sleep_until(self._due - self._observing - asking - _MARGIN)
+            lead = self._observing + asking + _MARGIN
+            self._sleep_until(self._due - (max(lead, self._period / 2) if early else lead))
         self._observed_at, self._policy_seconds = self.seconds, 0.0
+
+    def observed(self) -> None:
+        observing = self.seconds - self._observed_at
+        self._observing = max(observing, _DECAY * min(self._observing, self._period))
 
     @contextlib.contextmanager
     def awaiting_policy(self) -> Iterator[None]:
         since = self.seconds
-        self._time_observation()
         try:
             yield
         finally:
@@ -59,8 +65,6 @@ class Pace:
 
     def await_action(self) -> None:
         policy_seconds = self._policy_seconds
-        if not policy_seconds:
-            self._time_observation()
         if self._due is None:
             self._last = self.seconds
             self._due = self._last + self._period
@@ -85,10 +89,6 @@ class Pace:
     def tick(self) -> None:
         """Real time passes by itself."""
 
-    def _time_observation(self) -> None:
-        observing = self.seconds - self._observed_at
-        self._observing = max(observing, _DECAY * min(self._observing, self._period))
-
     def _sleep_until(self, moment: float) -> None:
         while (left := moment - self.seconds) > 0:
             time.sleep(min(left, 0.25))
@@ -99,7 +99,7 @@ class Pace:
 class SimulatedPace:
     """A simulator's time, which passes only as it steps. Nothing sleeps, and nothing is late."""
 
-    is_late = False
+    until_action = 0.0
 
     def __init__(self, rate: float) -> None:
         self.robot_rate, self.waited, self._ticks = rate, 0.0, 0
@@ -108,7 +108,10 @@ class SimulatedPace:
     def seconds(self) -> float:
         return self._ticks / self.robot_rate
 
-    def await_observation(self, needs_chunk: bool) -> None:
+    def await_observation(self, needs_chunk: bool, early: bool = False) -> None:
+        pass
+
+    def observed(self) -> None:
         pass
 
     @contextlib.contextmanager

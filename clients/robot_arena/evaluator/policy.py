@@ -83,12 +83,10 @@ class Policy:
             | {observation_key(name): fitted(image, self.config) for name, image in images.items()}
             for images, state in steps
         )
-        message = {"prompt": task, "session_id": self._alias, "history": history, **present}
-        message["delay"] = meanwhile.delay
+        message: dict[str, Any] = {"prompt": task, "history": history, **present}
+        message |= {"session_id": self._alias, "seed": self._seed, "delay": meanwhile.delay}
         if len(meanwhile.unplayed):
             message["unplayed"] = meanwhile.unplayed
-        if self._seed is not None:
-            message["seed"] = self._seed
         try:
             request = checked_observation(message, self.config, self._platform)
         except MalformedObservation as error:

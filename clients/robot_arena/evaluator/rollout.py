@@ -23,6 +23,8 @@ from robot_arena.wire.memory import reuse_frame_memory
 
 # Below this share of the platform's rate, a robot has not held it.
 RATE_HELD = 0.95
+# After a wait for the policy, an observation older than this share of a period is made again.
+_STALE = 0.75
 
 
 @dataclass(frozen=True)
@@ -125,21 +127,24 @@ class _Loop:
 
     def _step(self) -> None:
         rig, pace, schedule = self._rig, self.pace, self._schedule
-        pace.await_observation(needs_chunk=not schedule.left)
+        pace.await_observation(needs_chunk=not schedule.left, early=schedule.is_tight)
         self._take_answer()
         self._check_limits()
         state, seen_at = self._observe(), pace.seconds
+        pace.observed()
         self._ask_if_due()
         if not schedule.left:
             with pace.awaiting_policy():
                 self._await_rows()
             # The arm has moved on, and limits hold against where it is now.
-            if pace.seconds - seen_at > self._period / 2:
+            if pace.seconds - seen_at > _STALE * self._period:
                 self._history.pop()
                 state, seen_at = self._observe(), pace.seconds
-        pace.await_action()
-        self._take_answer()
+        elif schedule.is_tight and self._request:
+            self._is_answered(within=min(pace.until_action, 0.1))
+            self._take_answer()
         self._ask_if_due()
+        pace.await_action()
         row = schedule.play()
         self._action = action = rig.command(self._space, row, state, self._action)
         self._heed_stop()
@@ -215,7 +220,7 @@ class _Loop:
                     self._end_by_robot()
             elif not self._is_answered(within=min(self._period / 2, 0.1)):
                 rig.driver.keep_alive()
-                if self.pace.is_late and not holding:
+                if self.pace.until_action < 0 and not holding:
                     holding = True
                     rig.hold()
             self._heed_stop()
