@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
-from sqlalchemy import ColumnElement, Select, and_, delete, exists, or_, select, update
+from sqlalchemy import ColumnElement, Select, and_, bindparam, delete, exists, or_, select, update
 from sqlalchemy.orm import aliased
 
 from robot_arena.core.clock import now
@@ -39,6 +40,11 @@ _FORMAT_RETRY_INTERVALS = 20
 _MAX_UNCHECKED_FAILURES = 3
 _EXPERIMENT_IDLE = timedelta(minutes=30)
 
+# With these, a frequent query is built once: building it costs more than running it.
+_NOW = bindparam("now", callable_=now, type_=PolicyUse.until.type)
+_IDLE_SINCE = bindparam("since", callable_=lambda: now() - _EXPERIMENT_IDLE, type_=_NOW.type)
+_USED_HERE = bindparam("here", expanding=True, type_=Policy.id.type)
+
 _REGISTERED = and_(
     Policy.url.is_not(None),
     Policy.status.not_in([PolicyStatus.RETIRED, PolicyStatus.INACTIVE]),
@@ -59,7 +65,7 @@ class Check:
 
 
 def any_due(db: Transaction, in_use: Collection[int]) -> bool:
-    return db.scalar(_due(in_use).with_only_columns(Policy.id).limit(1)) is not None
+    return db.scalar(_first_due(), {"here": list(in_use)}) is not None
 
 
 def claim_due(
@@ -67,7 +73,7 @@ def claim_due(
 ) -> list[Check]:
     lock(db, _LOCK)
     checks = []
-    for policy, schedule, health in db.execute(_due(in_use).limit(limit)).all():
+    for policy, schedule, health in db.execute(_due().limit(limit), {"here": list(in_use)}).all():
         if schedule is None:
             db.add(schedule := CheckSchedule(policy_id=policy.id, failures=0))
         if schedule.revision != policy.revision:
@@ -157,11 +163,6 @@ def passed_config(health: PolicyHealth | None, platform: Platform) -> PolicyConf
         return None
 
 
-def is_relayed(db: Transaction, policy_id: int) -> bool:
-    """Whether any replica has a rollout's connection to the policy."""
-    return bool(db.scalar(select(_relayed(policy_id))))
-
-
 def count_servers(db: Transaction) -> dict[str, int]:
     current = and_(PolicyHealth.policy_id == Policy.id, PolicyHealth.revision == Policy.revision)
     found: Counter[object] = Counter(
@@ -181,41 +182,48 @@ def count_servers(db: Transaction) -> dict[str, int]:
 def _wanted() -> ColumnElement[bool]:
     """An experiment's own servers are left alone once no station asks for its rounds."""
     entered = select(PolicyVersion.policy_id).join(ExperimentEntry).join(Experiment)
-    active = entered.where(Experiment.active_at > now() - _EXPERIMENT_IDLE)
+    active = entered.where(Experiment.active_at > _IDLE_SINCE)
     return (Policy.status != IN_EXPERIMENT) | Policy.id.in_(active)
 
 
-def _due(in_use: Collection[int]) -> Select[Policy, CheckSchedule, PolicyHealth]:
+@cache
+def _first_due() -> Select[int]:
+    return _due().with_only_columns(Policy.id).order_by(None).limit(1)
+
+
+@cache
+def _due() -> Select[Policy, CheckSchedule, PolicyHealth]:
     revised = or_(CheckSchedule.revision.is_(None), CheckSchedule.revision != Policy.revision)
     return (
         select(Policy, CheckSchedule, PolicyHealth)
         .outerjoin_from(Policy, CheckSchedule)
         .outerjoin_from(Policy, PolicyHealth)
-        .where(_REGISTERED, _wanted(), or_(revised, CheckSchedule.due_at <= now()))
-        .where(~_in_use(Policy.id.expression, in_use))
+        .where(_REGISTERED, _wanted(), or_(revised, CheckSchedule.due_at <= _NOW))
+        .where(~_in_use(Policy.id.expression))
         # Its owner sees when this check ends, which must not depend on which side is running.
-        .where(~(revised & Policy.id.in_(_in_running_sessions(in_use))))
+        .where(~(revised & Policy.id.in_(_in_running_sessions())))
         .order_by(revised.desc(), CheckSchedule.failures.desc(), CheckSchedule.due_at)
     )
 
 
-def _in_running_sessions(in_use: Collection[int]) -> Select[int]:
+def _in_running_sessions() -> Select[int]:
     """The policies of each open session that has a policy in use."""
     episode, version = aliased(Episode), aliased(PolicyVersion)
     running = exists().where(
         episode.session_id == Session.id,
         episode.version_id == version.id,
-        _in_use(version.policy_id.expression, in_use),
+        _in_use(version.policy_id.expression),
     )
     return select(PolicyVersion.policy_id).join(Episode).join(Session).where(IS_OPEN, running)
 
 
-def _in_use(policy_id: ColumnElement[int], here: Collection[int]) -> ColumnElement[bool]:
-    return policy_id.in_(here) | _relayed(policy_id)
+def _in_use(policy_id: ColumnElement[int]) -> ColumnElement[bool]:
+    return policy_id.in_(_USED_HERE) | is_relayed(policy_id)
 
 
-def _relayed(policy_id: int | ColumnElement[int]) -> ColumnElement[bool]:
-    return exists().where(PolicyUse.policy_id == policy_id, PolicyUse.until > now())
+def is_relayed(policy_id: int | ColumnElement[int]) -> ColumnElement[bool]:
+    """Whether any replica has a rollout's connection to the policy."""
+    return exists().where(PolicyUse.policy_id == policy_id, PolicyUse.until > _NOW)
 
 
 def _may_be_busy(db: Transaction, policy_id: int) -> bool:
@@ -227,7 +235,7 @@ def _may_be_busy(db: Transaction, policy_id: int) -> bool:
         Episode.version_id == PolicyVersion.id,
         PolicyVersion.policy_id == policy_id,
     )
-    return bool(db.scalar(select(or_(_relayed(policy_id), direct))))
+    return bool(db.scalar(select(or_(is_relayed(policy_id), direct))))
 
 
 def _record_format(health: PolicyHealth, findings: Findings, platform: Platform) -> None:

@@ -30,6 +30,7 @@ __all__ = ["run"]
 
 TICK_SECONDS = 0.5
 _SHUTDOWN_SECONDS = 2
+_EAGER_SECONDS = 15
 
 log = structlog.get_logger()
 
@@ -82,12 +83,12 @@ class Relay:
             for chore, ticks in (
                 (self._heartbeat, 1),
                 (self._gateway.refresh_sessions, 1),
-                (self._checker.start_due_checks, 1),
                 (self._checker.renew_leases, 1),
                 (self._rollouts.flush, 2),
                 (self._checker.count_servers, 10),
             )
         ]
+        chores.append(asyncio.create_task(self._keep_checking()))
         log.info("relay started", port=self._settings.relay_port)
         await self._stopped.wait()
         for chore in chores:
@@ -99,6 +100,13 @@ class Relay:
                 last = (self._checker.stop(), self._rollouts.flush(), server.wait_closed())
                 await asyncio.gather(*last, return_exceptions=True)
         self._records.close()
+
+    async def _keep_checking(self) -> None:
+        """Eagerly at first: an arena started for an experiment is about to be told its servers."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_EAGER_SECONDS):
+                await _repeat(self._checker.start_due_checks, TICK_SECONDS / 5)
+        await _repeat(self._checker.start_due_checks, TICK_SECONDS)
 
     async def _heartbeat(self) -> None:
         self._last_heartbeat = time.monotonic()

@@ -7,14 +7,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Final, Literal
 
-from sqlalchemy import case, exists, select
+from sqlalchemy import bindparam, case, exists, func, select
+from sqlalchemy.orm import aliased, contains_eager, joinedload
 from websockets.datastructures import Headers
 from websockets.exceptions import InvalidHeader
 from websockets.headers import parse_authorization_basic
 
 from robot_arena.core.database.tables.people import Account, Credential
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.tables.relay import PolicyHealth, Rollout
-from robot_arena.core.database.tables.sessions import Session
+from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.platforms import find_platform
 from robot_arena.core.secrets import digest, session_of_ticket
@@ -35,6 +37,29 @@ _ACCESS_LOST = exists().where(
     Credential.account_id == Session.evaluator_id, Credential.revoked_at >= Session.created_at
 )
 _STATE = case(((Session.state == SessionState.OPEN) & _ACCESS_LOST, REVOKED), else_=Session.state)
+_STATES = select(Session.id, _STATE).where(Session.id.in_(bindparam("ids", expanding=True)))
+
+_ANY_EPISODE = aliased(Episode)
+_LABELS = select(func.count()).where(
+    _ANY_EPISODE.session_id == Session.id, _ANY_EPISODE.cut_reason.is_(None)
+)
+_FAILED = exists().where(
+    Rollout.session_id == Session.id,
+    Rollout.label == Episode.label,
+    Rollout.attempt == Episode.attempt,
+    Rollout.failed_at.is_not(None),
+)
+_SIDE = (
+    select(Session, Episode, Policy, PolicyHealth)
+    .add_columns(_STATE, _LABELS.scalar_subquery(), _FAILED, is_relayed(Policy.id.expression))
+    .join_from(Session, Episode, Episode.session_id == Session.id)
+    .join(Episode.version)
+    .join(PolicyVersion.policy)
+    .outerjoin(PolicyHealth)
+    .where(Session.public_id == bindparam("id"), Episode.label == bindparam("label"))
+    .where(Episode.cut_reason.is_(None))
+    .options(contains_eager(Episode.version), joinedload(Policy.owner))
+)
 
 
 class NoLimits(Exception):
@@ -79,17 +104,15 @@ def read_credentials(headers: Headers) -> tuple[str, str] | None:
 
 
 def find_side(db: Transaction, settings: Settings, label: str, ticket: str) -> Side | None:
-    session = db.scalar(select(Session).filter_by(public_id=session_of_ticket(ticket)))
-    episodes = {episode.label: episode for episode in session.episodes} if session else {}
-    if session is None or (episode := episodes.get(label)) is None:
+    row = db.execute(_SIDE, {"id": session_of_ticket(ticket), "label": label}).first()
+    if row is None:
         return None
+    session, episode, policy, health, state, labels, failed, busy = row
     if not hmac.compare_digest(episode.ticket or "", digest(ticket)):
         return None
-    version, policy = episode.version, episode.version.policy
+    version = episode.version
     if (platform := find_platform(db, policy.platform)) is None:
         raise NoLimits(policy.platform)
-    rollout = db.get(Rollout, (session.id, label, episode.attempt))
-    health = db.get(PolicyHealth, policy.id)
     current = health if health and health.revision == policy.revision else None
     barred = None
     if version.replaced_at:
@@ -100,9 +123,9 @@ def find_side(db: Transaction, settings: Settings, label: str, ticket: str) -> S
         session_id=session.id,
         label=label,
         attempt=episode.attempt,
-        labels=len(episodes),
+        labels=labels,
         in_experiment=session.kind == SessionKind.ROUND,
-        state=session_states(db, [session.id])[session.id],
+        state=_ticket_state(state),
         instruction=session.instruction,
         policy_id=policy.id,
         server=policy_server(policy, platform, settings),
@@ -110,12 +133,15 @@ def find_side(db: Transaction, settings: Settings, label: str, ticket: str) -> S
         fingerprint=version.fingerprint or (health.fingerprint if health else None),
         awaiting_check=not barred and (current is None or policy.weights_unconfirmed),
         barred=barred,
-        failed=bool(rollout and rollout.failed_at),
-        busy=is_relayed(db, policy.id),
+        failed=failed,
+        busy=busy,
         alias=str(uuid.UUID(digest(f"alias {ticket}")[:32], version=4)),
     )
 
 
 def session_states(db: Transaction, session_ids: Collection[int]) -> dict[int, TicketState]:
-    rows = db.execute(select(Session.id, _STATE).where(Session.id.in_(session_ids)))
-    return {key: REVOKED if state == REVOKED else SessionState(state) for key, state in rows}
+    return {key: _ticket_state(state) for key, state in db.execute(_STATES, {"ids": session_ids})}
+
+
+def _ticket_state(state: str) -> TicketState:
+    return REVOKED if state == REVOKED else SessionState(state)
