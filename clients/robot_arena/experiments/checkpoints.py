@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from natsort import natsorted
 
@@ -105,27 +104,3 @@ def loading(sources: Mapping[str, Source], log: Path | None = None) -> Iterator[
 
     with Loader(sources, report, str(file.absolute())) as loader:
         yield Loading(loader)
-
-
-def _sources(file: Any) -> dict[str, Source]:
-    from robot_arena.foreign.child import find_python
-
-    station, sources = file.station, {}
-    python = find_python(station.python, station.beside) if station.python else None
-    for name, checkpoint in file.checkpoints.items():
-        try:
-            source = LeRobotSource(**checkpoint.model_dump())
-            sources[name] = source.resolved(file.path.parent, python)
-        except ValueError as error:
-            raise EvaluationError(f"policies: {name}: {error}") from None
-    return dict(sources)
-
-
-def check_checkpoints(file: Any) -> None:
-    _sources(file)
-
-
-@contextlib.contextmanager
-def served_checkpoints(file: Any, platform: Platform) -> Iterator[dict[str, Served]]:
-    with loading(_sources(file)) as loaded:
-        yield loaded.serve(platform)
