@@ -13,6 +13,8 @@ from robot_arena.core.settings import Settings
 from robot_arena.web import charts, links, visitor, wording
 from robot_arena.web.api import Refused
 from robot_arena.web.pages import BLUEPRINTS
+from robot_arena.web.pages.sessions import video_to_show
+from robot_arena.wire.api.base import ErrorReply, Problem
 from robot_arena.wire.scenes import scene_cameras
 
 MAX_FORM_BYTES = 2**18
@@ -40,6 +42,7 @@ def create_app(api: WSGIApplication, settings: Settings) -> WSGIApplication:
         charts=charts, links=links, visitor=visitor, wording=wording, site_name=settings.site_name
     )
     app.add_template_global(scene_cameras)
+    app.add_template_global(video_to_show)
     for blueprint in BLUEPRINTS:
         app.register_blueprint(blueprint)
     app.before_request(_check_access)
@@ -82,6 +85,9 @@ def _add_headers(reply: Response) -> Response:
 
 
 def _error_page(refusal: Refused) -> Reply:
+    if request.blueprint == "report" and request.authorization:
+        problem = Problem(code=HTTPStatus(refusal.status).name.lower(), message=str(refusal))
+        return make_response(ErrorReply(error=problem).model_dump(), refusal.status)
     if refusal.status == 401 and "arena" in g:
         return links.see_other(links.sign_in())
     status = HTTPStatus(refusal.status)

@@ -1,6 +1,7 @@
 """The site's addresses. Everything that shapes a page is in its URL."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -8,8 +9,12 @@ from flask import g, redirect, request, url_for
 from werkzeug.wrappers import Response
 
 from robot_arena.web import api, visitor
+from robot_arena.wire.api.experiments import Experiment
 from robot_arena.wire.platforms import DEFAULT_PLATFORM
 
+STYLES = ("page.css", "tables.css", "forms.css", "charts.css", "parts.css", "experiments.css")
+
+_WHOLE_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 # Browsers read `//host` and `/\host` as other sites, and drop white space before they look.
 _ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]*")
 
@@ -30,11 +35,39 @@ def page_number(name: str = "page") -> str:
     return request.args.get(name) or "1"
 
 
+def whole_number(name: str) -> int | None:
+    if (text := chosen(name).get(name)) and not _WHOLE_NUMBER.fullmatch(text):
+        raise api.Refused(422, f"{name} must be a whole number, from 1")
+    return int(text) if text else None
+
+
+def paged(items: Sequence[Any], name: str, per_page: int) -> dict[str, Any]:
+    """The part of a long list that the URL's parameter `name` asks for, shaped like a `Page`."""
+    page = whole_number(name) or 1
+    end = page * per_page
+    return {"rows": items[end - per_page : end], "page": page, "has_more": end < len(items)}
+
+
+def this_page() -> str:
+    return g.get("page_path") or quote(request.path)
+
+
+def query(**changes: Any) -> str:
+    """This URL's query, with some parameters changed or, for None, removed."""
+    values = {**request.args.to_dict(flat=False), "done": None, **changes}
+    kept = {name: value for name, value in values.items() if value not in (None, "", [""])}
+    return f"?{urlencode(kept, doseq=True)}" if kept else ""
+
+
 def changed(**changes: Any) -> str:
-    """This page's URL, with some parameters changed or, for None, removed."""
-    values = {**request.args.to_dict(), "done": None, **changes}
-    query = urlencode({name: value for name, value in values.items() if value not in (None, "")})
-    return str(g.get("page_path") or quote(request.path)) + (f"?{query}" if query else "")
+    return this_page() + query(**changes)
+
+
+def rounds(experiment: Experiment, **filters: Any) -> str | None:
+    """The experiment's page with only these rounds. None in a report, or if it has no rounds."""
+    if experiment.imported or "embedded_videos" in g:
+        return None
+    return f"{this_page()}?{urlencode(filters, doseq=True)}"
 
 
 def policy(name: str) -> str:

@@ -58,6 +58,8 @@ def require_operator() -> None:
 
 def read_token() -> None:
     token = request.cookies.get(_cookie_name(_TOKEN), "")
+    if request.blueprint == "report" and request.authorization:  # from `arena experiment export`
+        token = request.authorization.token or ""
     g.token = token if _VALID_TOKEN.fullmatch(token) else None
 
 

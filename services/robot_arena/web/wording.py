@@ -1,5 +1,6 @@
 """Numbers, times and the API's codes, as the pages say them."""
 
+import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -8,6 +9,8 @@ from typing import Any
 from markupsafe import Markup
 
 from robot_arena.wire.api.boards import Standing
+from robot_arena.wire.api.experiments import Experiment
+from robot_arena.wire.api.measures import Measures
 
 _BREAK = re.compile(r"(?<=[_/])|(?<=[^\d\s,.])(?=\d{4})")
 
@@ -36,6 +39,26 @@ CHANGES = {
     "restore": "Restored",
     "hold": "Held",
     "replayed": "Played at another station",
+    "crash": "Crashed",
+    "settings": "Station changed",
+    "recovered": "Recovered from the station",
+}
+# Each goal's question. `margin` is in points.
+GOALS = {
+    "best": "Which policy is the best?",
+    "good_enough": "Which policy is within {margin:g} points of the best?",
+    "beats_baseline": "Is any policy better than {baseline}?",
+    "no_worse": "Is every other policy at most {margin:g} points below {baseline}?",
+    "at_least": "Does every policy reach {threshold:g}%?",
+    "fastest": "Which policy is the fastest, of those within {margin:g} points of the best?",
+    "estimate": "What is each policy's rate?",
+}
+ENDINGS = {
+    "success": "Success",
+    "limit": "At the limit",
+    "stopped": "Stopped",
+    "finished": "By itself",
+    "crashed": "Crashed",
 }
 UNCOUNTED = {
     "invalid": "The evaluator marked it invalid.",
@@ -141,6 +164,53 @@ def time(moment: datetime | None) -> str:
     return f"{day(moment)}, {moment.astimezone(UTC):%H:%M} UTC" if moment else NONE
 
 
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NONE
+    return f"{number(1000 * seconds)} ms" if 0 < seconds < 1 else f"{number(seconds, 1)} s"
+
+
+def short(value: int) -> str:
+    """A tick's label: 40000 is 40k."""
+    return (
+        f"{value / 1e6:g}M"
+        if value >= 10**6
+        else f"{value / 1e3:g}k"
+        if value >= 1000
+        else str(value)
+    )
+
+
+def setting(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def question(experiment: Experiment) -> str:
+    goal = "good_enough" if experiment.goal == "best" and experiment.margin else experiment.goal
+    margin, threshold = 100 * experiment.margin, 100 * (experiment.threshold or 0)
+    return GOALS[goal].format(baseline=experiment.baseline, margin=margin, threshold=threshold)
+
+
+def measures(episode: Measures) -> dict[str, tuple[str, str]]:
+    """The label and text of each measure that has a value. A new one shows under its own name."""
+    known: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "seconds": ("Time", duration),
+        "steps": ("Steps", number),
+        "ended": ("Ended", ENDINGS.__getitem__),
+        "rate": ("Ran at", lambda rate: f"{number(rate, 1)} Hz"),
+        "inference_median": ("Inference", duration),
+        "inference_max": ("Slowest inference", duration),
+        "waited": ("Arm waited", duration),
+        "limited": ("Steps limited", percent),
+        "failure": ("Why it failed", str),
+    }
+    shown = {}
+    for name, value in episode.measured().items():
+        label, as_text = known.get(name, (words(name), setting))
+        shown[name] = label, as_text(value)
+    return shown
+
+
 def sentence(message: object) -> str:
     """The message, with a capital letter and a full stop."""
     text = str(message)
@@ -157,7 +227,15 @@ def breakable(text: str) -> Markup:
     return Markup("<wbr>").join(_BREAK.split(text))
 
 
+def prose(text: str) -> Markup:
+    """A sentence as escaped HTML. A name in it wraps only if it is longer than a whole line."""
+    name = Markup('<span class="whole">{}</span>')
+    words = text.split(" ")
+    return Markup(" ").join(name.format(breakable(w)) if _BREAK.search(w) else w for w in words)
+
+
 _FILTERS: list[Callable[..., Any]] = [
     number, signed, score, percent, chance, counted, day, time, sentence, words, breakable,
+    prose, duration, short, setting,
 ]  # fmt: skip
 FILTERS = {each.__name__: each for each in _FILTERS}

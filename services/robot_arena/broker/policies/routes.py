@@ -226,8 +226,14 @@ def _server(policy: Policy, health: PolicyHealth | None) -> api.ServerDetails:
         name: getattr(health, name, None)
         for name in ("config", "healthy", "format_ok", "checked_at", "error", "fingerprint")
     }
-    known = policy.version.fingerprint
-    changed = health and health.healthy and known not in (None, health.fingerprint)
+    changed = (
+        health
+        and health.healthy
+        and any(
+            getattr(policy.version, fixed) not in (None, getattr(health, fixed))
+            for fixed in ("fingerprint", "execution")
+        )
+    )
     return api.ServerDetails(
         weights="changed" if changed else "unconfirmed" if policy.weights_unconfirmed else None,
         owner=policy.owner.email if policy.owner else None,

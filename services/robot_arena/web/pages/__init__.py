@@ -9,6 +9,7 @@ from robot_arena.web.pages import (
     operator,
     policies,
     reference,
+    report,
     review,
     sessions,
     sign_in,
@@ -19,6 +20,6 @@ BLUEPRINTS = [
     part.blueprint
     for part in (
         boards, policies, sessions, transparency, files, reference, sign_in, account, operator,
-        review, corrections, experiments,
+        review, corrections, experiments, report,
     )
 ]  # fmt: skip

@@ -1,5 +1,6 @@
-"""Experiments: their list, and each one's result and rounds."""
+"""Experiments: their list, each one's result and rounds, and series of them."""
 
+import hashlib
 from typing import Any
 
 from flask import Blueprint, render_template, request, url_for
@@ -7,12 +8,18 @@ from flask.typing import ResponseReturnValue
 
 from robot_arena.web import api, links
 from robot_arena.web.pages.forms import shown_again
-from robot_arena.web.pages.sessions import video_to_show
-from robot_arena.wire.api.experiments import Experiment, ExperimentPage, RoundPage
+from robot_arena.wire.api.experiments import (
+    TASKS_A_PAGE,
+    Experiment,
+    ExperimentPage,
+    ExperimentSummary,
+    RoundPage,
+    Series,
+)
 from robot_arena.wire.api.reports import ExperimentBehaviours
 from robot_arena.wire.client import segment
 
-ROUNDS_PER_PAGE = 6
+ROUNDS_PER_PAGE, VIDEOS_PER_PAGE = 6, 30
 
 blueprint = Blueprint("experiments", __name__)
 
@@ -23,23 +30,50 @@ def index() -> str:
     return render_template("experiments/index.html", found=found)
 
 
+@blueprint.get("/series/<path:name>")
+def series(name: str) -> str:
+    found = api.get(Series, f"/series/{segment(name)}", **links.chosen("organization"))
+    return render_template("experiments/series.html", series=found)
+
+
 @blueprint.get("/experiments/<experiment_id>")
-def experiment(experiment_id: str, problem: api.Refused | None = None) -> str:
-    path, chosen = _path(experiment_id), links.chosen("order", "camera")
-    found, order = api.get(Experiment, path), chosen.get("order", "difference")
-    page = {"page": links.page_number(), "per_page": ROUNDS_PER_PAGE}
-    rounds = api.get(RoundPage, f"{path}/rounds", order=order, **page)
-    episodes = [episode for each in rounds.items for episode in each.episodes]
+def experiment(experiment_id: str, problem: api.Refused | None = None) -> ResponseReturnValue:
+    path = experiment_path(experiment_id)
+    # An open page asks every two seconds, and mostly nothing has changed.
+    summary = api.get(ExperimentSummary, f"{path}/summary")
+    revision = hashlib.sha256(summary.model_dump_json().encode()).hexdigest()[:16]
+    if request.headers.get("X-Revision") == revision:
+        return "", 204
+    # A link names a task by its number, since an instruction can be too long for an address.
+    task = links.whole_number("task")
+    task_page = (task - 1) // TASKS_A_PAGE + 1 if task else links.whole_number("tasks") or 1
+    found = api.get(Experiment, path, task_page=task_page)
+    tasks = dict(enumerate(found.tasks, (task_page - 1) * TASKS_A_PAGE + 1))
+    if task and task not in tasks:
+        raise api.Refused(404, f"this experiment has no task {task}")
+    filters: dict[str, Any] = links.chosen("policy", "outcome", "failure")
+    if conditions := list(filter(None, request.args.getlist("condition"))):
+        filters["condition"] = conditions
+    order = links.chosen("order").get("order") or ("difference" if found.ended_at else "newest")
+    rounds = api.get(
+        RoundPage,
+        f"{path}/rounds",
+        order=order,
+        task=task and tasks[task].instruction,
+        page=links.page_number(),
+        per_page=min(max(VIDEOS_PER_PAGE // len(found.policies), 1), ROUNDS_PER_PAGE),
+        **filters,
+    )
     return render_template(
         "experiments/experiment.html",
         experiment=found,
-        result=found.result if found.result and found.result["policies"] else None,
+        revision=revision,
+        tasks=tasks,
+        task_page={"page": task_page, "has_more": task_page * TASKS_A_PAGE < found.task_count},
         rounds=rounds,
-        behaviours=api.get(ExperimentBehaviours, f"{path}/behaviours").policies,
+        filters=filters | links.chosen("task"),
         order=order,
-        camera=chosen.get("camera"),
-        cameras=sorted({video.camera for episode in episodes for video in episode.videos}),
-        video_to_show=video_to_show,
+        behaviours=api.get(ExperimentBehaviours, f"{path}/behaviours").policies,
         problem=problem,
     )
 
@@ -61,13 +95,13 @@ def void(experiment_id: str, number: int) -> ResponseReturnValue:
     return _act(experiment_id, "POST", f"rounds/{number}/void", body)
 
 
+def experiment_path(experiment_id: str) -> str:
+    return f"/experiments/{segment(experiment_id)}"
+
+
 def _act(experiment_id: str, method: str, action: str, body: dict[str, Any]) -> ResponseReturnValue:
     try:
-        api.send(Experiment, method, f"{_path(experiment_id)}/{action}", body)
+        api.send(Experiment, method, f"{experiment_path(experiment_id)}/{action}", body)
     except api.Refused as refusal:
         return shown_again(refusal, "experiments.experiment", experiment_id=experiment_id)
-    return links.see_other(url_for(".experiment", experiment_id=experiment_id))
-
-
-def _path(experiment_id: str) -> str:
-    return f"/experiments/{segment(experiment_id)}"
+    return links.see_other(url_for(".experiment", experiment_id=experiment_id) + links.query())

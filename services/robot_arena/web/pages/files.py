@@ -27,7 +27,7 @@ def export() -> Response:
 
 @blueprint.get("/experiments/<experiment_id>/export")
 def experiment_export(experiment_id: str) -> Response:
-    return _pass_through(f"/experiments/{segment(experiment_id)}/export")
+    return _pass_through(f"/experiments/{segment(experiment_id)}/export", "format")
 
 
 def _pass_through(path: str, *parameters: str) -> Response:

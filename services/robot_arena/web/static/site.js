@@ -97,7 +97,9 @@ function updateParts(region, fresh) {
     if (!inPlace && !isInUse(part)) before ? before.after(part) : region.prepend(part);
     before = part;
   }
-  region.dataset.refresh = fresh.dataset.refresh;
+  Object.assign(region.dataset, fresh.dataset);
+  // A part that was in use is still due.
+  if (parts.some(isInUse)) delete region.dataset.revision;
 }
 
 // Keeps #live current, but never changes it under someone who is working in it.
@@ -106,11 +108,14 @@ async function keepCurrent() {
   if (!region) return;
   const inParts = "parts" in region.dataset;
   for (const each of inParts ? region.children : [region]) sent.set(each, each.outerHTML);
-  while (Number(region.dataset.refresh) > 0) {
+  for (let turn = 1; Number(region.dataset.refresh) > 0; turn++) {
     await new Promise((wake) => setTimeout(wake, 1000 * region.dataset.refresh));
     if (document.hidden) continue;
     try {
-      const reply = await fetch(document.body.dataset.url);
+      // With the revision, an unchanged page costs next to nothing. It does not cover all videos.
+      const { revision } = region.dataset;
+      const headers = revision && turn % 10 ? { "X-Revision": revision } : {};
+      const reply = await fetch(document.body.dataset.url, { headers });
       // Signed out, revoked or made private.
       if (reply.redirected || [403, 404].includes(reply.status)) return loadAgain();
       const page = new DOMParser().parseFromString(await reply.text(), "text/html");
