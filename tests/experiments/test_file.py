@@ -137,7 +137,7 @@ def test_a_checkpoint_that_is_being_written_is_left_for_next_time(read, tmp_path
     request = first_challenge().request
     assert (request.baseline, [e.name for e in request.policies]) == ("s100", ["s100", "s20000"])
     shutil.rmtree(tmp_path / "out")
-    assert which_experiment(tmp_path / "pick.yaml")[:2] == ("pick", True)
+    assert which_experiment(tmp_path / "pick.yaml")[0] == "pick"
 
 
 def test_a_stage_is_typed_by_number_or_name():

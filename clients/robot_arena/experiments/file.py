@@ -89,11 +89,11 @@ class ExperimentFile:
         return {name: each.command for name, each in self.policies.items() if each.command}
 
 
-def which_experiment(path: Path) -> tuple[str, bool, Config]:
-    """Its name, whether it is a series, and its station. Its checkpoints may be gone."""
+def which_experiment(path: Path) -> tuple[str, Config]:
+    """Its name and its station. Its checkpoints may be gone."""
     with _about(path):
         design, station = _read(path, None)
-    return design["name"], bool(design["series"]), station
+    return design["name"], station
 
 
 def read_experiment(path: Path, name: str | None = None) -> ExperimentFile:

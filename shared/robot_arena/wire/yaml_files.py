@@ -70,9 +70,9 @@ def read_mapping(
         raise ValueError("not YAML text; save it as UTF-8") from None
     if not isinstance(document, dict):
         raise ValueError("it must hold lines of `key: value`")
-    if sentences:
+    if sentences and (root := yaml.compose(spaced, _TextLoader)):
         lines = spaced.decode(yaml.reader.Reader(spaced).encoding or "utf-8").splitlines()
-        for key, node in yaml.compose(spaced, _TextLoader).value:
+        for key, node in root.value:
             if str(key.value).strip().lower() in sentences:
                 _check_sentences(node, lines, may_wrap=False)
     return document

@@ -1,6 +1,4 @@
-import json
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,9 +7,10 @@ from robot_arena.cli.experiments.arenas import LocalOption, chosen_arena
 from robot_arena.cli.experiments.export import export
 from robot_arena.cli.experiments.finding import Which, found
 from robot_arena.cli.experiments.import_ import import_experiment
+from robot_arena.cli.experiments.new import new
 from robot_arena.cli.experiments.result import current_experiment, show_experiment
 from robot_arena.cli.experiments.run import run
-from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
+from robot_arena.cli.output import Format, FormatOption, new_app, note, show
 from robot_arena.wire.api.experiments import ENDED, Experiment
 
 app = new_app("Find the best of your policies on your tasks, blind and in few rollouts.")
@@ -22,19 +21,7 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-@app.command()
-def new(path: Annotated[Path, typer.Argument(metavar="FILE")] = Path("experiment.yaml")) -> None:
-    """Write a commented file to start from."""
-    from robot_arena.experiments.file import TEMPLATE
-
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(TEMPLATE.format(name=json.dumps(path.stem, ensure_ascii=False)))
-    except FileExistsError:
-        raise CommandError(f"{path} exists; give another name") from None
-    note(f"Wrote {path}. Edit it, and then: arena experiment run {path}")
-
-
+app.command()(new)
 app.command()(run)
 app.command("import")(import_experiment)
 

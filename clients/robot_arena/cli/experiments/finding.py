@@ -20,12 +20,12 @@ def found(which: str, local: bool, *, reading: bool = False) -> Iterator[tuple[C
     name, url, secret, is_file = which, "", "", which.lower().endswith((".yaml", ".yml", ".json"))
     if is_file:
         from robot_arena.evaluator.errors import EvaluationError
-        from robot_arena.experiments.file import read_experiment
+        from robot_arena.experiments.file import which_experiment
 
         try:
-            file = read_experiment(Path(which))
+            name, station = which_experiment(Path(which))
         except EvaluationError as error:
             raise CommandError(str(error)) from None
-        name, url, secret = file.request.name, file.station.arena, file.station.code
+        url, secret = station.arena, station.code
     with chosen_arena(local, url, secret, demo=not is_file, reading=reading) as arena:
         yield arena, experiment_path(arena.client, name, latest=is_file)
