@@ -63,9 +63,9 @@ def test_a_partial_score_in_the_last_trial_is_no_total(read):
     assert counts(read(WIDE + "7,0.5,0\n")) == {"oak": (5.5, 7), "elm": (2, 7)}
 
 
-def test_a_name_is_not_carried_past_a_row_that_was_left_out(read):
-    with pytest.raises(TableError, match="task is empty"):
-        read(MERGED.replace("door,1,0,0,y", "door,1,0,0,n"))
+def test_a_row_that_was_left_out_still_gives_its_name_to_those_below(read):
+    result = read(MERGED.replace("door,1,0,0,y", "door,1,0,0,n"))
+    assert {(line.task, line.rollouts) for line in result.tasks} == {("cup", 3), ("door", 2)}
 
 
 def test_a_code_of_zero_may_be_success(read):
@@ -93,7 +93,7 @@ def test_a_checkpoint_for_each_task_is_one_policy(read):
 
 def test_rates_without_a_number_of_rollouts_are_questioned(read):
     text = "task,oak,elm\ncup,70%,30%\ndoor,50%,20%\n"
-    with pytest.raises(TableError, match=r"Row 2.*success rate.*--column rollouts="):
+    with pytest.raises(TableError, match=r"success rate.*--rollouts 50.*--column rollouts="):
         read(text)
     assert read(text, rollouts="").rollouts == 4
     assert "success rate" in read("task,oak,elm\ncup,0.7,0.3\ndoor,0.5,0.2\n").warnings[0]

@@ -118,7 +118,7 @@ def test_totals_are_unpaired_and_take_no_budget(text, save):
             "Row 2: .*--progress-scale 100",
             {"options": ReadOptions(progress_scale=100)},
         ),
-        (LONG.replace(",0\n", ",\n"), "Row 3: .*--empty fail", {"empty": "fail"}),
+        (LONG.replace(",0\n", ",\n"), "rows 3, .*--empty fail", {"empty": "fail"}),
         (
             lines("oak,elm,force", "{oak},{elm},7"),
             "Row 2: force '7' is above 1",
@@ -327,16 +327,15 @@ def test_other_tools_logs_are_paired_by_episode(log, name, save):
     assert (counts(result), result.test, result.warnings) == (RIGHT, "exact sign test", ())
 
 
-def test_errors_in_logs_are_counted_as_each_tool_counts_them(save):
-    log = inspect_robots("oak")
-    log["samples"][1] |= {"status": "error", "epochs": [{}, {}]}
-    result = compare(file := save(log, "inspect.json"), empty="skip")
-    assert (counts(result), len(result.warnings)) == ({"oak": (2, 2)}, 2)
-    assert counts(compare(file, empty="fail")) == {"oak": (2, 4)}
-    log = vla_eval("oak")
-    log["tasks"][0]["episodes"][0] |= {"metrics": {}, "failure_reason": "timeout"}
-    result = compare(save(log, "oak/kitchen_aggregate.json"))
-    assert (counts(result), len(result.warnings)) == ({"oak": (2, 4)}, 1)
+def test_errors_in_logs_are_left_out_until_they_are_called_failures(save):
+    crashed, aggregate = inspect_robots("oak"), vla_eval("oak")
+    crashed["samples"][1] |= {"status": "error", "epochs": [{}, {}]}
+    for episode in aggregate["tasks"][1]["episodes"]:
+        episode |= {"metrics": {"success": False}, "failure_reason": "timeout"}
+    for file in (save(crashed, "inspect.json"), save(aggregate, "oak/kitchen_aggregate.json")):
+        assert counts(result := compare(file)) == {"oak": (2, 2)}
+        assert "crashed" in result.warnings[0]
+        assert counts(compare(file, empty="fail")) == {"oak": (2, 4)}
 
 
 def test_logs_of_one_policy_name_are_not_mixed_up(save):

@@ -157,7 +157,8 @@ def _rows(folder: Path, table: str, options: ReadOptions) -> tuple[list[Row], Gr
     try:
         inside(folder, paths[0])
         grid = read_grid(paths[0], {**dict.fromkeys(_REQUIRED[table], ()), **_OPTIONAL}, options)
-        grid.require(_REQUIRED[table])
+        if absent := [field for field in _REQUIRED[table] if field not in grid]:
+            raise grid.lacks(absent)
         columns = {field: grid[field].texts(str) for field in grid.fields}
     except Unusable as why:
         raise TableError(f"{name} is {why.reason}.") from None

@@ -5,8 +5,8 @@ from typing import Any
 from robot_arena.sheets.options import DEFAULTS, ReadOptions
 from robot_arena.sheets.rollouts.reader import Sources, read_rollouts
 from robot_arena.sheets.tables import TableError
+from robot_arena.stats.comparing.design import Question
 from robot_arena.stats.comparing.engine import compare_rollouts
-from robot_arena.stats.comparing.findings import Question
 from robot_arena.wire.api.experiments import MAX_BUDGET
 
 _ASKED = ("baseline", "margin", "confidence", "budget")

@@ -26,6 +26,8 @@ _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _SAMPLE = 20_000
 _NESTED = object()
 
+Mask = NDArray[np.bool_]
+
 
 class CellError(Exception):
     """What is wrong with a value, before its row is known. The text goes on from the value's."""
@@ -78,6 +80,28 @@ class Column:
             values.append("")
         return codes, values
 
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it is an array of numbers, whose values need no look one by one."""
+        return getattr(getattr(self.cells, "dtype", None), "kind", "O") in "fiu"
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first distinct values that are not empty, which show what kind of column it is."""
+        return [text for text in map(plain_text, self.values[:300]) if not is_missing(text)]
+
+    def having(self, test: Callable[[str], object]) -> Mask:
+        """The rows that hold a word, or nothing, for which `test` is true."""
+        if self.is_numeric:
+            return np.zeros(len(self.rows), bool)
+        are_words = (type(value) is str and not value.isdigit() for value in self.values)
+        pairs = zip(are_words, self.values, strict=True)
+        return self.spread([word and bool(test(plain_text(value))) for word, value in pairs], bool)
+
+    def take(self, rows: Any) -> "Column":
+        cells = np.fromiter(self.values, object)[self.codes[rows]]
+        return Column(self.header, cells, self.rows[rows])
+
     def first_row(self, value: int) -> int:
         return int(np.argmax(self.codes == value))
 
@@ -86,7 +110,7 @@ class Column:
         where = f"Row {self.rows[row]}:" if len(self.rows) else "The"  # gathered from many files
         raise TableError(f"{where} {self._described(row, problem)}")
 
-    def reject(self, bad: NDArray[np.bool_], reason: str, problem: Callable[[int], str]) -> None:
+    def reject(self, bad: Mask, reason: str, problem: Callable[[int], str]) -> None:
         """Raise for the first row of a mask, or record all of them in `bad_rows`."""
         for row in map(int, np.flatnonzero(bad)):
             if self.bad_rows is None:

@@ -15,7 +15,7 @@ from robot_arena.sheets.delimited import read_delimited
 from robot_arena.sheets.grid import Grid, grid_of_columns, grid_of_rows
 from robot_arena.sheets.headers import Fields, quoted
 from robot_arena.sheets.options import DEFAULTS, ReadOptions
-from robot_arena.sheets.records import is_json, json_rows, parse_json
+from robot_arena.sheets.records import Documents, is_json, json_rows, parse_json
 from robot_arena.sheets.tables import Comparisons, TableError
 
 Table = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Comparisons
@@ -29,7 +29,7 @@ def read_grid(table: Table, fields: Fields, options: ReadOptions = DEFAULTS) -> 
     A file is CSV, TSV, JSON, JSON Lines, xlsx or Parquet, gzipped or not. Cells are as it has them.
     """
     if isinstance(table, str | os.PathLike):
-        grid = _read_file(Path(table), fields, options)
+        grid = grid_of(read_content(Path(table), options), Path(table).name, fields, options)
     elif isinstance(table, pd.DataFrame | Mapping):
         grid = grid_of_columns(table, "The table")
     else:
@@ -37,31 +37,30 @@ def read_grid(table: Table, fields: Fields, options: ReadOptions = DEFAULTS) -> 
     return grid.with_fields(fields, options)
 
 
-def read_document(path: str | os.PathLike[str], options: ReadOptions = DEFAULTS) -> Any:
-    """A file's parsed JSON, or None if it is not one JSON document."""
-    name, content = Path(path).name, _unpacked(Path(path))
-    if content.startswith((_WORKBOOK, _OLD_WORKBOOK, _PARQUET)):
-        return None
-    text = _decoded(content, name, options.encoding)
-    documents = parse_json(text, name) if is_json(text, name) else []
-    return documents[0][1] if len(documents) == 1 else None
-
-
-def _read_file(path: Path, fields: Fields, options: ReadOptions) -> Grid:
-    name, content = path.name, _unpacked(path)
-    if content.startswith(_WORKBOOK):
-        from robot_arena.sheets.workbooks import read_workbook  # openpyxl is slow to import
-
-        return read_workbook(content, name, fields, options)
+def read_content(path: Path, options: ReadOptions) -> bytes | str | Documents:
+    """A workbook's or Parquet file's bytes, parsed JSON, or other text."""
+    content = _unpacked(path)
     if content.startswith(_OLD_WORKBOOK):
-        raise TableError(f"{name} is an old or password-protected workbook. Save it as xlsx.")
+        raise TableError(f"{path.name} is an old or password-protected workbook. Save it as xlsx.")
+    if content.startswith((_WORKBOOK, _PARQUET)):
+        return content
+    text = _decoded(content, path.name, options.encoding)
+    return parse_json(text, path.name) if is_json(text, path.name) else text
+
+
+def grid_of(
+    content: bytes | str | Documents, name: str, fields: Fields, options: ReadOptions
+) -> Grid:
+    """`fields` only help to find the header."""
+    if isinstance(content, str):
+        return read_delimited(content, name, fields, options)
+    if isinstance(content, list):
+        return grid_of_rows(json_rows(content, name), name)
     if content.startswith(_PARQUET):
         return grid_of_columns(_read_parquet(content, name), name)
-    text = _decoded(content, name, options.encoding)
-    del content
-    if is_json(text, name):
-        return grid_of_rows(json_rows(text, name), name)
-    return read_delimited(text, name, fields, options)
+    from robot_arena.sheets.workbooks import read_workbook  # openpyxl is slow to import
+
+    return read_workbook(content, name, fields, options)
 
 
 def _read_parquet(content: bytes, name: str) -> pd.DataFrame:

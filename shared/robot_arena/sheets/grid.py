@@ -1,6 +1,6 @@
 """A table as columns under a header, whatever format it came in."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from statistics import median_high
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from robot_arena.sheets import limits
 from robot_arena.sheets.cells import BadRow, Column, clean_text
@@ -30,6 +31,7 @@ class Grid:
     above: Sequence[Sequence[Any]] = ()
     """The rows above the header, such as a title."""
     fields: Mapping[str, list[int]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def rows(self) -> "pd.Index[Any]":
@@ -65,17 +67,26 @@ class Grid:
         headers = [column.name for column in self.columns]
         return replace(self, fields=match_fields(headers, fields, options.column, self.name))
 
+    def assign(self, **fields: Column | None) -> "Grid":
+        """With each of these fields in another column, or in none."""
+        places = {name: [self.columns.index(c)] if c else [] for name, c in fields.items()}
+        return replace(self, fields={**self.fields, **places})
+
+    def take(self, keep: NDArray[np.bool_]) -> "Grid":
+        return self if keep.all() else replace(self, columns=[c.take(keep) for c in self.columns])
+
+    def find(self, header: str) -> Column | None:
+        """The column that a flag names, by its header or its field."""
+        found = [c for c in self.columns if c.name == header]
+        found += [c for c in self.columns if c.name and header_key(c.name) == header_key(header)]
+        return found[0] if found else self.get(header.lower())
+
     def keep_going(self) -> dict[int, BadRow]:
         """From now on a bad cell is recorded in the result, by row, where it would raise."""
         bad_rows: dict[int, BadRow] = {}
         for column in self.columns:
             column.bad_rows = bad_rows
         return bad_rows
-
-    def require(self, names: Iterable[str]) -> None:
-        """Refuse a table that lacks one of these fields, where `--column` does not apply."""
-        if absent := [name for name in names if name not in self]:
-            raise TableError(self._lacks(absent))
 
     def missing(
         self, names: Sequence[str], guesses: Mapping[str, Column] | None = None, advice: str = ""
@@ -84,7 +95,7 @@ class Grid:
         absent, guesses = [name for name in names if name not in self], guesses or {}
         spare = iter(column for column in self.others() if column not in guesses.values())
         chosen = {name: guesses.get(name) or next(spare, None) for name in absent}
-        message = self._lacks(absent)
+        message = str(self.lacks(absent))
         if any(chosen.values()):
             flags = (
                 column_flag(name, each.name if each else "HEADER") for name, each in chosen.items()
@@ -92,9 +103,11 @@ class Grid:
             message += f" Say which to use, such as {' '.join(flags)}."
         return TableError(f"{message} {advice}".strip())
 
-    def _lacks(self, names: Sequence[str]) -> str:
+    def lacks(self, names: Sequence[str]) -> TableError:
         headers = listed(column.name for column in self.columns if column.name)
-        return f"{self.name} has no {' or '.join(names)} column. Its columns are {headers}."
+        return TableError(
+            f"{self.name} has no {' or '.join(names)} column. Its columns are {headers}."
+        )
 
 
 def header_fit(top: Sequence[Row], fields: Fields, options: ReadOptions) -> tuple[Any, int]:
@@ -199,11 +212,11 @@ def grid_of_columns(table: pd.DataFrame | Mapping[str, Any], name: str) -> Grid:
     columns = [Column(_text(header), cells, rows) for header, cells in table.items()]
     blank = np.ones(len(rows), dtype=bool)
     for column in columns:
-        if not any(empty := [not clean_text(value) for value in column.values]):
+        if not any(empty := [type(v) is str and not clean_text(v) for v in column.values]):
             return Grid(name, columns)
         if not (blank := blank & column.spread(empty, bool)).any():
             return Grid(name, columns)
-    return Grid(name, [Column(c.header, pd.Series(c.cells)[~blank], rows[~blank]) for c in columns])
+    return Grid(name, columns).take(~blank)
 
 
 def _text(header: object) -> str:

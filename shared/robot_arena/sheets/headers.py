@@ -34,7 +34,9 @@ def match_fields(
         exact.setdefault(_folded(header), []).append(position)
         loose.setdefault(header_key(header), []).append(position)
     loose.pop("", None)
-    known = {header_key(field): field for field in fields}
+    names = [(field, field) for field in fields]
+    names += [(field, other) for field, others in fields.items() for other in others]
+    known = {header_key(other): field for field, other in reversed(names)}
     found: dict[str, list[int]] = {}
     for field, header in given.items():
         if header_key(field) not in known:
@@ -51,8 +53,6 @@ def match_fields(
         raise TableError("--column names one column for two fields.")
     # Fields may differ in punctuation alone, as the policies v1.1 and v11 do.
     spelt = {at: field for field in fields for at in exact.get(_folded(field), ())}
-    names = [(field, field) for field in fields]
-    names += [(field, other) for field, others in fields.items() for other in others]
     for field, other in names:
         candidates = {*exact.get(_folded(other), ()), *loose.get(header_key(other), ())} - taken
         free = sorted(at for at in candidates if spelt.get(at, field) == field)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from robot_arena.sheets.tables import Indices, TableError
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 _SCORE = re.compile(rf"({_NUMBER.pattern}) ?(?:(%)|/ ?({_NUMBER.pattern}))?")
+FRACTION = re.compile(r"(\d{1,7}) ?(?:/|of|out of) ?(\d{1,7})(?: ?\([\d.,]+ ?%\))?")
 _ROUNDING = 1e-9
 _YES = "yes y true t success succeeded successful pass passed ok ✓ ✔ ✔️ ✅ ☑"
 _NO = "no n false f fail failed failure unsuccessful ✗ ✘ ❌ ☐"
@@ -34,6 +35,30 @@ def yes_or_no(value: object) -> bool | None:
     """None if the cell says neither."""
     found = YES_NO.get(name_key(plain_text(value)), number(value))
     return bool(found) if found in (0, 1) else None
+
+
+def is_score(text: str) -> bool:
+    """Whether a cell has the form of a score, in range or not."""
+    return name_key(text) in YES_NO or bool(_SCORE.fullmatch(text) or FRACTION.fullmatch(text))
+
+
+def form_of(*columns: Column) -> Literal["flags", "fractions", "counts", "numbers", "words"]:
+    """The narrowest kind of value that the columns hold. Flags are yes or no, and 1 or 0."""
+    texts = {text for column in columns for text in column.sample}
+    if all(yes_or_no(text) is not None for text in texts):
+        return "flags"
+    if all(map(FRACTION.fullmatch, texts)):
+        return "fractions"
+    if all(found is not None and found % 1 == 0 for found in map(number, texts)):
+        return "counts"
+    return "numbers" if all(map(is_score, texts)) else "words"
+
+
+def counts_rows(column: Column) -> bool:
+    """Whether a column numbers the rows, perhaps starting again for each task or policy."""
+    found = column.spread([number(value) for value in column.values], float)
+    goes_on = np.isin(np.diff(found), (0, 1)) | (found[1:] == found[0])
+    return len(column.values) > 2 and bool(goes_on.all())
 
 
 def read_flags(column: Column, words: Mapping[str, float] | None = None) -> Floats:

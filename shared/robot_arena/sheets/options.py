@@ -43,6 +43,10 @@ class ReadOptions:
             raise TableError("--date-order must be dmy or mdy.")
         if self.empty not in (None, "skip", "fail"):
             raise TableError("--empty must be skip or fail.")
+        if self.success is not None and not self.success.strip(", "):
+            raise TableError("--success must name a code, such as --success S.")
+        if not all("=" in each for each in self.where):
+            raise TableError("--where must look like COLUMN=VALUE.")
         if self.rollouts is not None and self.rollouts < 1:
             raise TableError("--rollouts must be 1 or more.")
 

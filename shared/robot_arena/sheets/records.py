@@ -10,6 +10,9 @@ from robot_arena.sheets.grid import Row
 from robot_arena.sheets.headers import header_key, quoted
 from robot_arena.sheets.tables import TableError
 
+Documents = list[tuple[int, Any]]
+"""Each document with its line number: one for JSON, more for JSON Lines."""
+
 
 def is_json(text: str, name: str) -> bool:
     start = "".join(text[:4096].split())
@@ -17,8 +20,7 @@ def is_json(text: str, name: str) -> bool:
     return start.startswith(('{"', "[{", "[]")) or (named and bool(start))
 
 
-def parse_json(text: str, name: str) -> list[tuple[int, Any]]:
-    """Each document with its line number: one for JSON, more for JSON Lines."""
+def parse_json(text: str, name: str) -> Documents:
     # Parsed, `{},` takes twenty times its size, so these are counted first.
     if text.count("{") + text.count("[") > 2 * limits.MAX_ROWS:
         raise limits.over_limit(name, f"{2 * limits.MAX_ROWS:,} objects and lists")
@@ -46,9 +48,8 @@ def parse_json(text: str, name: str) -> list[tuple[int, Any]]:
     return documents
 
 
-def json_rows(text: str, name: str) -> Iterator[Row]:
+def json_rows(records: Documents, name: str) -> Iterator[Row]:
     """The header, then the records. Keys that differ only in case or spacing are one column."""
-    records = parse_json(text, name)
     if len(records) == 1:
         records = list(enumerate(_records_in(records[0][1], name), 1))
     limits.check_rows(len(records), name)

@@ -61,10 +61,10 @@ class Comparisons:
         chosen: NDArray[Any] = np.asarray(rows)
         if chosen.dtype != bool:
             chosen = chosen.astype(np.intp)
-        policies, (a, b) = _in_use(self.policies, self.a[chosen], self.b[chosen])
-        organizations, (organization,) = _in_use(self.organizations, self.organization[chosen])
-        evaluators, (evaluator,) = _in_use(self.evaluators, self.evaluator[chosen])
-        categories, (category,) = _in_use(self.categories, self.category[chosen])
+        policies, (a, b) = in_use(self.policies, self.a[chosen], self.b[chosen])
+        organizations, (organization,) = in_use(self.organizations, self.organization[chosen])
+        evaluators, (evaluator,) = in_use(self.evaluators, self.evaluator[chosen])
+        categories, (category,) = in_use(self.categories, self.category[chosen])
         return Comparisons(
             policies=policies,
             a=a,
@@ -104,7 +104,7 @@ class Sessions:
         return self.rows.select(self.having("counted"))
 
 
-def _in_use(names: tuple[str, ...], *columns: Indices) -> tuple[tuple[str, ...], list[Indices]]:
+def in_use(names: tuple[str, ...], *columns: Indices) -> tuple[tuple[str, ...], list[Indices]]:
     used = np.zeros(len(names) + 1, dtype=bool)  # the last place is where -1 points
     for column in columns:
         used[column] = True

@@ -14,8 +14,8 @@ import typer
 
 from robot_arena.cli.analysis.table_options import reads_tables
 from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
-from robot_arena.reports.categories import load_categories
 from robot_arena.reports.data_files import DataFileError
+from robot_arena.reports.labelling.categories import load_categories
 from robot_arena.wire.spreadsheet import as_text_cell
 
 if TYPE_CHECKING:

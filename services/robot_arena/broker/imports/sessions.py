@@ -270,7 +270,9 @@ def _add_episodes(
         names, results = {"A": session.policy_a, "B": session.policy_b}, {}
         for episode in session.episodes:
             names[episode.label] = episode.policy
-            results[episode.label] = {"reported_at": at, **episode.model_dump(exclude={"policy"})}
+            result = episode.model_dump(exclude={"policy", "steps"})
+            measures = episode.model_dump(include={"steps"}, exclude_none=True)
+            results[episode.label] = {"reported_at": at, "measures": measures, **result}
         for label, name in names.items():
             result = results.get(label, {"label": label})
             if label not in present:

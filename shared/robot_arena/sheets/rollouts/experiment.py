@@ -13,8 +13,8 @@ from robot_arena.sheets.rollouts.table import Doubt, Labels, Rollouts
 from robot_arena.sheets.tables import TableError
 
 CONDITION_PREFIX = "condition."
-_MEASURES = ("rate", "inference_median", "inference_max", "waited", "limited", "training_step")
-_SETTINGS = {
+MEASURES = ("rate", "inference_median", "inference_max", "waited", "limited", "training_step")
+SETTINGS = {
     "goal": str,
     "baseline": str,
     "margin": float,
@@ -62,12 +62,12 @@ def experiment_rollouts(columns: Mapping[str, Sequence[Any]]) -> Rollouts:
 def _every_row(columns: Mapping[str, Sequence[Any]]) -> Rollouts:
     numbers = {
         name: values
-        for name in ("seconds", "steps", *_MEASURES)
+        for name in ("seconds", "steps", *MEASURES)
         if not np.isnan(values := np.asarray(columns.get(name, ()), float)).all()
     }
     settings = {
         name: kind(value)
-        for name, kind in _SETTINGS.items()
+        for name, kind in SETTINGS.items()
         for value in list(columns.get(name, ())[:1])
         if not pd.isna(value) and value != ""
     }
@@ -90,7 +90,7 @@ def _every_row(columns: Mapping[str, Sequence[Any]]) -> Rollouts:
             if name.startswith(CONDITION_PREFIX) and (labels := _labels(columns[name])).names
         },
         failure=_labels(columns["failure"]) if "failure" in columns else None,
-        measures={name: numbers[name] for name in _MEASURES if name in numbers},
+        measures={name: numbers[name] for name in MEASURES if name in numbers},
         crashed=np.asarray(columns["ended"], object) == "crashed" if "ended" in columns else None,
         settings=settings,
     )

@@ -1,58 +1,64 @@
-"""Which rollouts had the same scene, from columns such as `round`, `episode` and `seed`."""
+"""Which rollouts had the same scene. A scene is one draw, however often it is run."""
 
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
-from robot_arena.sheets.rollouts.table import Floats, group_numbers, occurrences
+from robot_arena.sheets.rollouts.fields import ID_FIELDS, REPEAT, has_word
+from robot_arena.sheets.rollouts.table import Rollouts, group_numbers
 from robot_arena.sheets.tables import Indices
 
 _REPLAYED = 1e-6
 """Repeats are replays if chance would make them all agree this rarely."""
-_SUSPECT = 1e-3
 
 
 def scenes_of(
-    ids: Mapping[str, Indices], task: Indices, policy: Indices, score: Floats, warnings: list[str]
-) -> tuple[Indices | None, Indices | None]:
-    """Each rollout's scene, and the rollouts to keep if some only replay others.
+    frame: pd.DataFrame, task: Indices, policy: Indices, spare: Mapping[str, Indices]
+) -> tuple[Indices | None, str | None]:
+    """Each rollout's scene, and the field that tells it. `spare` are conditions, such as objects.
 
-    `ids` are tried in order until no policy has a scene twice. In them, -1 is an empty cell.
+    A named scene comes first. Of the others, the one that repeats is the scene, and if several
+    do, the one with most values.
     """
-    scene: Indices | None = None
-    for name, codes in ids.items():
-        own = np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
-        finer = group_numbers(task if scene is None else scene, own)
-        unit = group_numbers(finer, policy)
-        if name != "round" and policy.any() and unit.max() == finer.max():
-            continue  # it numbers the rollouts, and pairs none
-        scene = finer
-        if unit.max() + 1 == len(unit):
-            return scene, None
-        first = np.unique(unit, return_index=True)[1]
-        chance = _chance_of_replay(unit, first, group_numbers(task, policy), score)
-        if chance < _REPLAYED:
-            warnings.append(
-                f"Every repeat of a scene gave exactly the same score, so only {len(first):,} of"
-                f" the {len(unit):,} rollouts count, on {scene.max() + 1:,} scenes. The rest are"
-                " replays. Check that the seed changes the scene."
-            )
-            return scene, first
-        if chance < _SUSPECT:
-            warnings.append(
-                "Every repeat of a scene gave exactly the same score. If the repeats are replays,"
-                " remove them: they add no evidence."
-            )
-    if scene is None or "round" in ids:
-        return scene, None
-    return group_numbers(scene, occurrences(scene, policy)), None
+
+    def repeats(*codes: Indices) -> bool:
+        return int(group_numbers(policy, *codes).max()) + 1 < len(policy)
+
+    pair = group_numbers(frame["pair"].to_numpy(np.intp)) if "pair" in frame else None
+    setups = {name: codes for name, codes in spare.items() if not has_word(name, REPEAT)}
+    runs = [codes for name, codes in spare.items() if name not in setups]
+    found: dict[str, Indices] = {}
+    for field in filter(frame.__contains__, ID_FIELDS):
+        codes, own = pd.factorize(frame[field])[0], np.arange(len(task)) if pair is None else pair
+        scene = group_numbers(task, np.where(codes < 0, codes.max() + 1 + own, codes))
+        if scene.max() == task.max():
+            continue
+        if field == "round":
+            return scene, field
+        # A count may start again for each object, day or file.
+        found[field] = group_numbers(scene, *setups.values()) if repeats(scene) else scene
+        runs += [codes] if field == "seed" else []
+    if setups and runs:  # any column is the scene, if each value was run with each of a few seeds
+        scene = group_numbers(task, *setups.values())
+        if not repeats(scene, *runs) and scene.max() > group_numbers(task, *runs).max():
+            found[", ".join(setups)] = scene
+    if repeated := [field for field in found if repeats(found[field])]:
+        field = max(repeated, key=lambda field: found[field].max())
+        return found[field], field
+    pairing = (scene for scene in found.values() if scene.max() + 1 < len(scene))
+    return next(pairing, None) if pair is None else pair, None
 
 
-def _chance_of_replay(unit: Indices, first: Indices, group: Indices, score: Floats) -> float:
-    """How likely independent scores of each policy and task are to repeat as exactly as these."""
-    if (score != score[first][unit]).any():
-        return 1.0
-    value = group_numbers(group, np.unique(score, return_inverse=True)[1])
+def without_replays(table: Rollouts) -> Rollouts:
+    """Only the first of a scene's repeats, if they all agree as independent ones would not."""
+    assert table.scene is not None
+    unit = group_numbers(table.scene, table.policy)
+    first = np.unique(unit, return_index=True)[1]
+    if (table.score != table.score[first][unit]).any():
+        return table
+    group = group_numbers(table.task, table.policy)
+    value = group_numbers(group, pd.factorize(table.score)[0])
     share = np.bincount(value)[value] / np.bincount(group)[group]
     agree = np.log(np.bincount(group, share) / np.bincount(group))[group]
-    return float(np.exp(agree.sum() - agree[first].sum()))
+    return table.take(first) if np.exp(agree.sum() - agree[first].sum()) < _REPLAYED else table

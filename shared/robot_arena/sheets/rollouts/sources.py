@@ -1,0 +1,181 @@
+"""The files that are read together, and what their paths say about their rollouts."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from robot_arena.sheets.grid import Grid
+from robot_arena.sheets.headers import header_key, listed
+from robot_arena.sheets.rollouts.fields import ACTION, REPEAT, has_word
+from robot_arena.sheets.rollouts.parts import SPARE
+from robot_arena.sheets.tables import TableError
+
+FilePath = str | os.PathLike[str]
+Sources = FilePath | pd.DataFrame | Mapping[str, Any] | Sequence[FilePath]
+"""A table, or files. A file may be named for its policy, as `NAME=FILE` or in a dict."""
+
+PLACE = re.compile(r"sheet|path\d*")
+"""What --column also takes for a header: a sheet's title, or a part of the path that differs."""
+_STEP = re.compile(r"(?:step|ckpt|checkpoint|epoch|iter)?[\W\d_]+k?|last|best|final", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class Part:
+    """One sheet's rollouts."""
+
+    grid: Grid
+    frame: pd.DataFrame
+    read_as: dict[str, Any]
+    path: tuple[str, ...]
+    """Its folders, and its own name unless that is the one that its tool always gives."""
+    tool: str | None = None
+    is_named: bool = False
+
+
+def files_of(table: Sources) -> list[tuple[str | None, Any]]:
+    """Each file or table, with the policy that it was given."""
+    files: list[tuple[str | None, Any]]
+    if isinstance(table, str | os.PathLike):
+        files = [_named(table)]
+    elif isinstance(table, list | tuple) and all(map(_is_path, table)):
+        files = [_named(each) for each in table]
+    elif isinstance(table, Mapping) and table and all(map(_is_path, table.values())):
+        files = [(str(name), Path(path)) for name, path in table.items()]
+    else:
+        return [(None, table)]
+    if not files:
+        raise TableError("Name at least one file.")
+    real = pd.Index([os.path.realpath(path) for _, path in files])
+    if real.has_duplicates:
+        twice = files[real.duplicated().argmax()][1]
+        raise TableError(f"{twice} is named twice, so its rollouts would count twice.")
+    return files
+
+
+def path_parts(file: Path, usual_name: str) -> tuple[str, ...]:
+    path = Path(os.path.normpath(file.absolute()))
+    stem = Path(path.name.removesuffix(".gz")).stem.removesuffix("_aggregate")
+    return (*path.parent.parts, "" if header_key(stem) == usual_name else stem)
+
+
+def label_by_path(parts: Sequence[Part], given: Mapping[str, str]) -> None:
+    """Give each part a policy if it has none, and a task or a condition if its path holds one."""
+    free = [part for part in parts if not part.is_named]
+    if len(free) > 1 and all(part.tool is None for part in free) and _share_one_policy(free):
+        for part in free:  # one checkpoint, run in several ways
+            part.frame = part.frame.drop(columns="policy")
+    unnamed = [part for part in free if "policy" not in part.frame or "policy" in given]
+    for group in filter(None, (unnamed, [part for part in free if part not in unnamed])):
+        levels = _levels([part.path for part in group])
+        roles = _roles(levels, group) if group is unnamed and "policy" not in given else {}
+        for field, level in given.items():
+            if level not in (*levels, "path"):
+                raise TableError(f"--column: the paths differ only in {listed(levels)}.")
+            roles |= dict.fromkeys(levels if level == "path" else [level], field)
+        for at, part in enumerate(group):
+            labels: dict[str, list[str]] = {}
+            for level, names in levels.items():
+                other = SPARE + ("run" if _are_runs(names) else "file")
+                labels.setdefault(roles.get(level, other), []).append(names[at])
+            if group is unnamed:
+                labels.setdefault("policy", [next(filter(None, part.path[::-1]), "policy")])
+            for field, names in labels.items():
+                has_tasks = field == "task" and "task" in part.frame
+                part.frame["suite" if has_tasks else field] = "/".join(names)
+                if not field.startswith(SPARE):
+                    part.read_as["columns"].setdefault(field, ["the path"])
+
+
+def without_shards(parts: Sequence[Part], warnings: list[str]) -> list[Part]:
+    """A file that merges others, given beside them, would count their rollouts twice."""
+    groups: dict[object, list[Part]] = {}
+    for part in parts:
+        labels = [name for name in ("policy", "task", "suite") if name not in part.grid]
+        groups.setdefault(tuple(part.frame.iloc[0].reindex(labels).fillna("")), []).append(part)
+    shards = {}
+    for group in (group for group in groups.values() if len({len(p.grid) for p in group}) > 1):
+        rows = {
+            p: set(zip(*(map(str, c.cells) for c in p.grid.columns), strict=True)) for p in group
+        }
+        for shard, whole in permutations(group, 2):
+            if len(rows[whole]) == len(whole.grid) and rows[shard] < rows[whole]:
+                shards[shard] = whole
+    if shards:
+        names = listed(dict.fromkeys(shard.grid.name for shard in shards))
+        warnings.append(f"Left out, since another file has all their rows: {names}.")
+    return [part for part in parts if part not in shards]
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _named(file: FilePath) -> tuple[str | None, Path]:
+    """Training runs have folders such as `lr=0.1`, so a path that exists is never split."""
+    text = os.fspath(file)
+    if not os.path.lexists(text):
+        for at in (at for at, character in enumerate(text) if character == "=" and at):
+            if os.path.lexists(path := Path(text[at + 1 :]).expanduser()):
+                return text[:at], path
+    return None, Path(text)
+
+
+def _share_one_policy(parts: Sequence[Part]) -> bool:
+    if not all("policy" in part.grid for part in parts):
+        return False
+    names = {name for part in parts for name in part.frame["policy"].unique()}
+    return len(names) == 1 and not _are_apart(parts, [str(at) for at in range(len(parts))])
+
+
+def _levels(paths: Sequence[tuple[str, ...]]) -> dict[str, Sequence[str]]:
+    """The places in which the paths differ, outermost first, with each file's name there."""
+    paths = [tuple(filter(None, path)) for path in paths]
+    if len(set(map(len, paths))) > 1:
+        start = len(Path(os.path.commonpath([Path(*path) for path in paths])).parts)
+        paths = [("/".join(path[start:]) or path[-1],) for path in paths]
+    differing = [names for names in zip(*paths, strict=True) if len(set(names)) > 1]
+    return {f"path{at}": names for at, names in enumerate(differing, 1)}
+
+
+def _roles(levels: Mapping[str, Sequence[str]], parts: Sequence[Part]) -> dict[str, str]:
+    """Which places in the paths name the policy, and which the task."""
+    stems = tuple(part.path[-1] for part in parts)
+    roles = {}
+    for level, names in levels.items():
+        if 2 * sum(has_word(name, ACTION) for name in set(names)) >= len(set(names)):
+            roles[level] = "task"
+        elif not _are_runs(names) and not _are_apart(parts, names):
+            roles[level] = "policy"
+    policy = [level for level, role in roles.items() if role == "policy"]
+    if not policy or (len(set(stems)) == len(parts) and levels[policy[-1]] == stems):
+        return dict.fromkeys(policy[-1:] or levels, "policy")
+    worded = [level for level in policy if not all(map(_STEP.fullmatch, levels[level]))]
+    crossed = len(set(zip(*(levels[level] for level in worded), strict=True)))
+    if worded and crossed > max(len(set(levels[level])) for level in worded):
+        places = "; ".join(f"{level} is {listed(dict.fromkeys(levels[level]))}" for level in worded)
+        raise TableError(
+            f"The paths differ in more than one place: {places}. Say which is which, such as"
+            f" --column policy={worded[0]} --column task={worded[1]}. If each file is a policy of"
+            " its own, add --column policy=path"
+        )
+    return roles
+
+
+def _are_runs(names: Sequence[str]) -> bool:
+    return all(REPEAT.fullmatch(header_key(name)) for name in names)
+
+
+def _are_apart(parts: Sequence[Part], names: Sequence[str]) -> bool:
+    """Whether files of different names have no task in common, as suites have not."""
+    if not all("task" in part.frame for part in parts):
+        return False
+    own = {
+        (n, task) for n, p in zip(names, parts, strict=True) for task in p.frame["task"].unique()
+    }
+    return len(own) == len({task for _, task in own})
