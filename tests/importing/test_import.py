@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from robot_arena.cli.output import CommandError
-from robot_arena.cli.transfer import import_
 from robot_arena.core.database.tables.facts import SIMULATED, Fact
 from robot_arena.core.database.tables.ledger import Entry
 from robot_arena.core.database.tables.policies import Policy, PolicyVersion
@@ -243,23 +242,15 @@ def test_an_interrupted_import_carries_on(arena, tmp_path, monkeypatch):
 
 
 @embedded_only
-@pytest.mark.parametrize("consent", ["flag", "yes", "no", None])
-def test_spellings_merge_only_on_the_operators_word(arena, consent, tmp_path, monkeypatch):
+@pytest.mark.parametrize("told", [True, False])
+def test_spellings_merge_only_on_the_operators_word(arena, told, tmp_path):
     spellings = ["Berkeley", "berkeley", "UC Berkeley", "Stanford"]
     path = dump(tmp_path / "data", [trial(n + 1, organization=x) for n, x in enumerate(spellings)])
-    if consent in ("yes", "no"):
-        monkeypatch.setattr(import_, "_at_a_terminal", lambda: True)
-        monkeypatch.setattr(import_.typer, "confirm", lambda *_, **__: consent == "yes")
-    flags = ["--alias", "UC Berkeley=Berkeley"] * (consent == "flag")
-    suggested = arena.json("import", path, *flags)["suggested_aliases"]
+    arena.command("import", path, *["--alias", "UC Berkeley=Berkeley"] * told)
     arena.work()
     found = arena.visitor.get("/leaderboard/filters")["organizations"]
-    counts = {each["name"]: each["comparisons"] for each in found}
-    if consent in ("flag", "yes"):
-        assert (counts, suggested) == ({"Berkeley": 3, "Stanford": 1}, [])
-    else:
-        assert counts == {"Berkeley": 2, "UC Berkeley": 1, "Stanford": 1}
-        assert suggested == [{"alias": "UC Berkeley", "organization": "Berkeley"}]
+    merged = {"Berkeley": 3} if told else {"Berkeley": 2, "UC Berkeley": 1}
+    assert {each["name"]: each["comparisons"] for each in found} == merged | {"Stanford": 1}
 
 
 @embedded_only

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from robot_arena.importing.checking import check
 from robot_arena.importing.formats import read_source
-from robot_arena.importing.spellings import likely_aliases
 from robot_arena.importing.tally import Tally
 from robot_arena.sheets import ReadOptions, TableError, clean_text
 from robot_arena.sheets.cells import name_key
@@ -177,15 +176,16 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n
         ("a: !!python/object/apply:os.getcwd []", "unreadable YAML"),
         ("a: [", "unreadable YAML"),
         ("- a list", "unreadable YAML"),
-        ("[" * 500, "YAML nested over the limit of 20 levels"),
-        ("#" * 2**20 + "\n", "YAML over the limit of 1 MiB"),
-        (LAUGHS + "preference: *a60", "a list or an object where one value belongs"),
+        ("[" * 500, "unreadable YAML"),
+        ("#" * 2**20 + "\n", "unreadable YAML"),
+        (LAUGHS + "preference: *a60", "unreadable YAML"),
+        ("preference: [A]", "a list or an object where one value belongs"),
         (
-            LAUGHS + "policies: {A: {policy_name: a, partial_success: *a60}, B: {policy_name: b}}",
+            "policies: {A: {policy_name: a, partial_success: [1]}, B: {policy_name: b}}",
             "unreadable progress",
         ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_yaml_spoils_only_its_session(text, reason, tmp_path):
     data_set(tmp_path, [trial(1), trial(2)])
@@ -267,23 +267,6 @@ def test_hugging_faces_cache_is_read_through_its_links(write, tmp_path):
     blobs.symlink_to(tmp_path / "elsewhere")
     with pytest.raises(TableError, match="leads out of the folder"):
         read(root)
-
-
-@pytest.mark.parametrize(
-    ("usual", "other", "alike"),
-    [
-        ("University of Washington", "Unversity of Washginton", True),
-        ("Université de Montréal", "UofMontreal", True),
-        ("Berkeley", "UC Berkeley", True),
-        ("UPenn", "University of Pennsylvania", True),
-        ("MIT", "Massachusetts Institute of Technology", True),
-        ("University of Washington", "University of Wisconsin", False),
-        ("North Lab", "South Lab", False),
-        ("Robotics Lab 1", "Robotics Lab 2", False),
-    ],
-)
-def test_likely_aliases(usual, other, alike):
-    assert likely_aliases([usual, other]) == ([(other, usual)] if alike else [])
 
 
 LETTERS = " .'=aAsSßςΣİé\N{FULLWIDTH LATIN SMALL LETTER E}\N{COMBINING ACUTE ACCENT}"

@@ -8,10 +8,10 @@ from typing import Any
 from robot_arena.importing import cells
 from robot_arena.importing.drafts import Draft, DraftEpisode, Source, inside
 from robot_arena.importing.tally import Tally, Unusable
-from robot_arena.importing.yaml_files import read_mapping
 from robot_arena.sheets import ReadOptions, TableError
 from robot_arena.sheets.headers import quoted
 from robot_arena.wire.official import FileKind
+from robot_arena.wire.yaml_files import read_mapping
 
 SESSIONS = "evaluation_sessions"
 INDEX = "global_metadata.yaml"
@@ -41,7 +41,7 @@ def _open_source(root: Path) -> dict[str, bool]:
     if not (root / INDEX).exists():
         return {}
     try:
-        index = _fields(read_mapping(inside(root, root / INDEX))).get("policy_index")
+        index = _read_yaml(root, root / INDEX).get("policy_index")
         policies = index.items() if isinstance(index, dict) else ()
         for name, facts in policies:
             if not isinstance(facts, dict | None):
@@ -60,7 +60,7 @@ def _draft(root: Path, folder: Path, tally: Tally) -> Draft:
     entries = _entries(inside(root, folder))
     if not any(entry.name == "metadata.yaml" for entry in entries):
         raise Unusable("no metadata.yaml")
-    metadata = _fields(read_mapping(inside(root, folder / "metadata.yaml")))
+    metadata = _read_yaml(root, folder / "metadata.yaml")
     policies = metadata.get("policies")
     episodes = {}
     for key, entry in policies.items() if isinstance(policies, dict) else ():
@@ -124,6 +124,13 @@ def _entries(folder: Path) -> list[Path]:
         return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise Unusable("not a readable folder", error.strerror or "") from None
+
+
+def _read_yaml(root: Path, path: Path) -> dict[str, Any]:
+    try:
+        return _fields(read_mapping(inside(root, path), as_text=True))
+    except (OSError, ValueError) as error:
+        raise Unusable("unreadable YAML", getattr(error, "strerror", None) or str(error)) from None
 
 
 def _fields(mapping: object) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.progress import Progress
 
-from robot_arena.importing.aliases import Organizations
+from robot_arena.importing.aliases import apply_aliases
 from robot_arena.importing.checking import Checked, check, leave_whole
 from robot_arena.importing.drafts import Source
 from robot_arena.importing.formats import read_source
@@ -41,7 +41,6 @@ def import_path(
     path: Path,
     options: ReadOptions,
     choices: Choices,
-    confirm: Callable[[str], bool],
     bars: Callable[[], AbstractContextManager[Progress]],
 ) -> dict[str, Any]:
     """Import a file or a folder, and return the report that `--format json` prints."""
@@ -61,10 +60,8 @@ def import_path(
         lost = [row for row in lost if "id" not in row.cells]
         if not choices.correct:
             sessions = _unless_changed(sender, sessions, present, lost, source, name, tally)
-    organizations = Organizations(client, [each.session.organization for each in sessions])
-    if sessions:
-        organizations.apply(choices.alias)
-        organizations.ask(confirm)
+    if sessions and choices.alias:
+        apply_aliases(client, choices.alias, (each.session.organization for each in sessions))
     try:
         with bars() as progress:
             sender.send_sessions(sessions, source.open_source, progress)
@@ -82,9 +79,6 @@ def import_path(
         "conflicts": sum(line["count"] for line in lines if line["reason"] == CONFLICT),
         "reasons": lines,
         "warnings": source.warnings,
-        "suggested_aliases": [
-            {"alias": alias, "organization": usual} for alias, usual in organizations.suggestions()
-        ],
     }
 
 

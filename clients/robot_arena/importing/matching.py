@@ -6,12 +6,12 @@ two policies and three verdicts give only six different rows.
 
 import re
 import shlex
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Literal
 
 from robot_arena.importing.checking import Checked
-from robot_arena.importing.overlaps import Cells, find_overlaps
+from robot_arena.importing.overlaps import find_overlaps, paired
 from robot_arena.sheets import TableError
 from robot_arena.sheets.cells import name_key
 from robot_arena.wire.api.imports import (
@@ -23,6 +23,8 @@ from robot_arena.wire.api.imports import (
 )
 
 Overlap = Literal["same", "new"]
+
+_TRIAL = ("time", "policy_a", "policy_b")
 
 
 def match_rows(
@@ -65,7 +67,7 @@ def match_rows(
     return [s for at, s in enumerate(sessions) if at in matched or s.session.same_as], lost
 
 
-def _cells(checked: Checked) -> Cells:
+def _cells(checked: Checked) -> dict[str, str]:
     """What recognises a row, in a form that survives being saved again by a spreadsheet."""
     session = checked.session
     unknown = session.organization == UNKNOWN_ORGANIZATION
@@ -96,27 +98,22 @@ def _match_within_sheet(
     def content(row: SheetRow) -> Hashable:
         return frozenset(item for item in row.cells.items() if item[0] != "id")
 
-    def trial(row: SheetRow) -> Hashable:
-        return row.cells["time"], row.cells["policy_a"], row.cells["policy_b"]
-
+    keys: tuple[Callable[[SheetRow], Hashable], ...] = (
+        lambda row: "id" in row.cells and (row.cells["id"], content(row)),
+        lambda row: row.cells.get("id"),
+        lambda row: (row.place, content(row)),
+        lambda row: "time" in row.cells and content(row),
+        lambda row: "time" in row.cells and tuple(map(row.cells.get, _TRIAL)),
+        lambda row: (row.place,),
+    )
     matched: dict[int, SheetRow] = {}
-    free = {row.number: row for row in stored}
-
-    def pair_up(key: Callable[[SheetRow], Hashable], *, by_id: bool = False) -> None:
-        waiting: defaultdict[Hashable, deque[SheetRow]] = defaultdict(deque)
-        for row in free.values():
-            waiting[key(row)].append(row)
-        for at, row in enumerate(rows):
-            queue = None if at in matched or not (own := key(row)) else waiting.get(own)
-            if queue and (by_id or "id" not in row.cells or "id" not in queue[0].cells):
-                matched[at] = free.pop(queue.popleft().number)
-
-    pair_up(lambda row: "id" in row.cells and (row.cells["id"], content(row)), by_id=True)
-    pair_up(lambda row: row.cells.get("id"), by_id=True)
-    pair_up(lambda row: (row.place, content(row)))
-    pair_up(lambda row: "time" in row.cells and content(row))
-    pair_up(lambda row: "time" in row.cells and trial(row))
-    pair_up(lambda row: (row.place,))
+    for step, key in enumerate(keys):
+        taken = {row.number for row in matched.values()}
+        left = [at for at in range(len(rows)) if at not in matched]
+        free = [row for row in stored if row.number not in taken]
+        for at, index in paired([key(rows[at]) for at in left], [*map(key, free)]).items():
+            if step < 2 or "id" not in rows[left[at]].cells or "id" not in free[index].cells:
+                matched[left[at]] = free[index]
     return matched
 
 

@@ -1,28 +1,28 @@
 """Rows of a table that may be trials which another sheet has already brought.
 
-Short rows are often equal by chance, so it takes an id, a time of day, or a long stretch.
+Short rows are often equal by chance, so it takes an id, a time of day, or a likeness that
+`_by_content` spells out.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Hashable, Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import NamedTuple
 
-from robot_arena.importing.likeness import Pairs, Trials, edited_copy
 from robot_arena.wire.api.imports import UNNAMED_SHEET, SheetRow
 
-Cells = dict[str, str]
+Cells = Mapping[str, str]
+Pairs = dict[int, int]
+"""The index of a row in the table, and of the row in the other sheet that it may be."""
 
-# Fewer rows than this are too few to show anything but an exact copy.
 _FEW = 10
-# A stretch of rows with this Lempel-Ziv complexity is neither a few blocks nor a short cycle.
-_IRREGULAR = 7
+_RESULTS = ("preference", "progress_a", "progress_b")
 _FIRST_OF_A_COUNT = re.compile(r"\D{0,10}0*[01]")
 
 
-@dataclass(frozen=True)
-class Overlap:
+class Overlap(NamedTuple):
     sheet: str
     pairs: dict[int, SheetRow]
     certain: bool
@@ -32,176 +32,106 @@ def find_overlaps(
     rows: Sequence[Cells], sheets: Mapping[str, Sequence[SheetRow]], *, is_known: bool
 ) -> list[Overlap]:
     """`rows` are the table's rows that are new under its name. `is_known` if it had others."""
-    table, found = _Table(rows), []
-    taken: set[int] = set()
-    tiled = 0
+    found, left = [], list(range(len(rows)))
     # The unnamed sheets are numbered in the order of their import, which is that of their rows.
     for name in sorted(sheets, key=lambda name: (len(name), name)):
-        if len(taken) == len(rows):
-            break
-        other = _Sheet(table, [row.cells for row in sheets[name]])
-        unnamed, certain = name.startswith(UNNAMED_SHEET), False
-        # An unnamed sheet may have had this very name, so a likeness is enough to ask.
-        pairs = other.following(tiled) if unnamed else {}
-        exact = bool(pairs) and other.own.startswith(other.text, tiled)
-        if exact or (pairs and not is_known):
-            tiled += len(pairs)
-            certain = exact and tiled >= min(_FEW, len(rows))
-        elif table.by_id and any("id" in row for row in other.rows):
-            pairs, certain = other.by_id()
-            if not pairs and other.is_renumbered():
-                pairs = other.by_content(is_known=is_known, unnamed=unnamed, taken=taken)
+        own, other = [rows[at] for at in left], [row.cells for row in sheets[name]]
+        unnamed = name.startswith(UNNAMED_SHEET)
+        if (by_id := _by_id(own, other)) is not None:
+            pairs, certain = by_id
         else:
-            pairs = other.by_content(is_known=is_known, unnamed=unnamed, taken=taken)
-        pairs = pairs or other.by_time()
-        if pairs := {at: index for at, index in pairs.items() if at not in taken}:
-            taken.update(pairs)
-            found.append(Overlap(name, {at: sheets[name][i] for at, i in pairs.items()}, certain))
+            pairs, is_start = _by_content(own, other, is_known=is_known, is_part=unnamed)
+            # An unnamed sheet may have had this very name.
+            certain = (
+                unnamed and is_start and len(pairs) + len(rows) - len(own) >= min(_FEW, len(rows))
+            )
+        if pairs := pairs or paired([*map(_moment, own)], [*map(_moment, other)]):
+            found.append(
+                Overlap(name, {left[at]: sheets[name][i] for at, i in pairs.items()}, certain)
+            )
+            left = [row for at, row in enumerate(left) if at not in pairs]
     return found
 
 
-class _Table:
-    def __init__(self, rows: Sequence[Cells]) -> None:
-        self.rows = rows
-        self.fields = frozenset().union(*rows) - {"id"}
-        self.by_id = {row["id"]: at for at, row in enumerate(rows) if "id" in row}
-        self.by_time = {key: at for at, row in enumerate(rows) if (key := _moment(row))}
-        self.spelt, self.trials = cache(self._spelt), cache(partial(Trials, rows))
-
-    def _spelt(
-        self, fields: tuple[str, ...]
-    ) -> tuple[str, dict[tuple[object, ...], str], dict[str, list[int]]]:
-        """The rows as text with a letter for each distinct one, the letters, and their places."""
-        letters: dict[tuple[object, ...], str] = {}
-        places = defaultdict(list)
-        keys = [tuple(map(row.get, fields)) for row in self.rows]
-        for at, key in enumerate(keys):
-            places[letters.setdefault(key, chr(1 + len(letters) % 0x10FFFF))].append(at)
-        return "".join(map(letters.__getitem__, keys)), letters, dict(places)
+def _by_id(own: Sequence[Cells], other: Sequence[Cells]) -> tuple[Pairs, bool] | None:
+    """The rows with one id, and whether surely. None if there are no ids, or both count from 1."""
+    ids, known = ([row.get("id", "") for row in rows] for rows in (own, other))
+    counts = bool(_FIRST_OF_A_COUNT.fullmatch(known[0]))
+    if not any(ids) or not any(known) or (counts and known[0] in ids and len(ids) >= 5):
+        return None
+    pairs = paired(ids, known)
+    return pairs, not counts and not all(ids[at].isdecimal() for at in pairs)
 
 
-class _Sheet:
-    """Another sheet beside the table, compared on the fields that both have."""
+def _by_content(
+    own: Sequence[Cells], other: Sequence[Cells], *, is_known: bool, is_part: bool
+) -> tuple[Pairs, bool]:
+    """The rows that look alike on the fields that both have, and whether `other` starts `own`.
 
-    def __init__(self, table: _Table, rows: Sequence[Cells]) -> None:
-        self.table, self.rows = table, rows
-        own_fields = frozenset().union(*rows) - {"id"}
-        self.fields = tuple(sorted(table.fields & own_fields))
-        self.same_fields = table.fields == own_fields
-        self.own, letters, self.places = table.spelt(self.fields)
-        self.text = "".join(letters.get(tuple(map(row.get, self.fields)), "\0") for row in rows)
+    Likeness is counted in turns: rows that end otherwise than the last with their pair and task.
+    A schedule, a sorted sheet or a run of wins has few, and proves little.
+    """
+    fields = [{field for row in rows for field in row} - {"id"} for rows in (own, other)]
+    shared = sorted(fields[0] & fields[1], key=_RESULTS.__contains__)
+    new, old = ([tuple(map(row.get, shared)) for row in rows] for rows in (own, other))
+    size, setup = min(len(new), len(old)), sum(field not in _RESULTS for field in shared)
+    if not size or (
+        size < _FEW and fields[0] != fields[1] and not is_part and len(new) != len(old)
+    ):
+        return {}, False
 
-    def by_time(self) -> Pairs:
-        times = self.table.by_time
-        return {
-            times[key]: at for at, row in enumerate(self.rows) if (key := _moment(row)) in times
-        }
+    def turns(rows: Sequence[tuple[str | None, ...]]) -> int:
+        return len(list(groupby(sorted(rows, key=lambda row: str(row[:setup])))))
 
-    def following(self, start: int) -> Pairs:
-        """The whole sheet, if most of it stands in the table from `start` on."""
-        stretch = self.own[start : start + len(self.text)]
-        alike = sum(one == other for one, other in zip(stretch, self.text, strict=False))
-        is_it = len(stretch) == len(self.text) and 4 * alike >= 3 * len(stretch) - 1
-        return {start + at: at for at in range(len(stretch))} if is_it else {}
+    equal = [row for row, known in zip(new, old, strict=False) if row == known]
+    spare = (turns(equal) - len({row[:setup] for row in equal})) / 2
+    if size - len(equal) <= max(min(spare, size / 5), size >= _FEW) and (
+        is_part or not is_known or spare >= 5
+    ):
+        return {at: at for at in range(size)}, len(equal) == len(old)
+    anywhere, counts = paired(new, old), (Counter(new), Counter(old))
+    gap, rest = abs(len(new) - len(old)), iter(max(new, old, key=len))
+    is_copy = not gap or (is_part and not is_known and size == len(old))
+    if not is_known and gap <= size / _FEW:
+        is_sorted = any(len(list(groupby(rows))) <= len(set(rows)) + gap for rows in (new, old))
+        is_in_order = all(row in rest for row in min(new, old, key=len))
+        is_copy |= is_sorted or is_in_order or len(counts[0]) >= _FEW
+    if is_copy and len(anywhere) == size:
+        return anywhere, False
+    aligned, edits = _aligned(new, old)
+    if len(aligned) >= 0.8 * size and turns([new[at] for at in aligned]) >= 4 * edits + 7:
+        return aligned, False
+    once = sum(counts[0][row] == counts[1][row] == 1 for row in counts[0])
+    return anywhere if once >= max(5, 0.8 * size) else {}, False
 
-    def by_id(self) -> tuple[Pairs, bool]:
-        """The rows with an id of the sheet, unless both just count from 1; and whether surely."""
-        ids, own = self.table.by_id, self.table.rows
-        pairs = {ids[row["id"]]: at for at, row in enumerate(self.rows) if row.get("id") in ids}
-        if not _FIRST_OF_A_COUNT.fullmatch(first := self.rows[0].get("id", "")):
-            return pairs, not all(self.rows[at]["id"].isdecimal() for at in pairs.values())
-        alike = "".join(self.own[at] for at, i in pairs.items() if self.own[at] == self.text[i])
-        restarts = (
-            first in ids and len(pairs) >= 5 and 2 * len(alike) < len(pairs) * (1 + self._chance())
-        )
-        if restarts or not any(_may_be(own[at], self.rows[i]) for at, i in pairs.items()):
-            return {}, False
-        return pairs, len(alike) == len(pairs) and _is_irregular(alike)
 
-    def is_renumbered(self) -> bool:
-        """Whether the table reuses the sheet's ids, which may then be only the rows' numbers."""
-        return any(row.get("id") in self.table.by_id for row in self.rows)
+def _aligned(new: Sequence[Hashable], old: Sequence[Hashable]) -> tuple[Pairs, int]:
+    """The rows in the stretches that `difflib` finds in both, and the edits between them."""
+    width = max(len(new), len(old)).bit_length()  # single rows match so often that it takes hours
+    windows = ([(*rows[at : at + width],) for at in range(len(rows))] for rows in (new, old))
+    pairs: Pairs = {}
+    edits = 0
+    for kind, start, end, first, last in SequenceMatcher(None, *windows).get_opcodes():
+        edits += kind != "equal"
+        if kind == "equal" or end - start == last - first <= 2 * width:  # as many were corrected
+            pairs |= zip(range(start, end), range(first, last), strict=True)
+        else:
+            near = [
+                rows[at:to][: 2 * width] for rows, at, to in ((new, start, end), (old, first, last))
+            ]
+            pairs |= {start + at: first + index for at, index in paired(*near).items()}
+    return pairs, edits
 
-    def by_content(self, *, is_known: bool, unnamed: bool, taken: set[int]) -> Pairs:
-        counts, shorter = Counter(self.text), min(len(self.own), len(self.text))
-        # An unnamed sheet lacks the rows that were equal to an earlier sheet's.
-        whole = len(self.own) == len(self.text) or (unnamed and not is_known)
-        for offset in self._offsets():
-            span = range(max(offset, 0), min(len(self.own), len(self.text) + offset))
-            alike = "".join(self.own[at] for at in span if self.own[at] == self.text[at - offset])
-            changed = shorter - len(alike)
-            if offset == 0 and not is_known and self._is_copy(changed, shorter):
-                return {at: at for at in span}
-            if changed <= shorter // 10 and _is_irregular(alike):
-                return {at: at - offset for at in span}
-        if whole and len(pairs := self._in_any_order(taken)) == len(self.text):
-            return pairs
-        # Sorted, filtered or with rows put in: rows that occur once in each show it.
-        once = sum(n == len(self.places.get(each, ())) == 1 for each, n in counts.items())
-        if once >= max(5, 0.8 * shorter):
-            return self._in_any_order(taken)
-        table, sheet = self.table.trials(self.fields), Trials(self.rows, self.fields)
-        if pairs := edited_copy(table, sheet, self._offsets()):
-            return pairs
-        grown = not is_known and self._has_rows_put_in(table.is_regular or sheet.is_regular)
-        return self._in_any_order(taken) if grown else {}
 
-    def _has_rows_put_in(self, maybe_sorted: bool) -> bool:
-        """Whether a few rows put into one, anywhere, make it the other."""
-        short, long = sorted((self.text, self.own), key=len)
-        if not 0 < len(long) - len(short) <= len(short) // _FEW:
-            return False
-        rest = iter(long)
-        return Counter(short) <= Counter(long) if maybe_sorted else all(x in rest for x in short)
-
-    def _offsets(self) -> list[int]:
-        """Where the sheet may start in the table: at the top, or so that ends or stretches meet."""
-        offsets = [0, len(self.own) - len(self.text)]
-        short, long = sorted((self.text, self.own), key=len)
-        half = (len(short) + 1) // 2
-        for start in (0, len(short) - half):
-            if (at := long.find(short[start : start + half])) >= 0:
-                offsets.append(at - start if short is self.text else start - at)
-        return list(dict.fromkeys(offsets))
-
-    def _is_copy(self, changed: int, rows: int) -> bool:
-        """Whether so few changes from the top down make one the other, grown or corrected."""
-        if rows < _FEW and not self.same_fields and len(self.own) != len(self.text):
-            return False
-        unlikely = rows >= _FEW or (rows > 2 and rows * self._chance() ** (rows - 1) < 0.05)
-        return changed == 0 or (unlikely and changed <= max(1, rows // 25))
-
-    def _chance(self) -> float:
-        """That a row of the table and one of the sheet, each drawn at random, are equal."""
-        equal = sum(len(self.places.get(letter, ())) for letter in self.text)
-        return equal / (len(self.own) * len(self.text))
-
-    def _in_any_order(self, taken: set[int]) -> Pairs:
-        free = {
-            letter: (at for at in self.places.get(letter, ()) if at not in taken)
-            for letter in set(self.text)
-        }
-        found = ((next(free[letter], None), index) for index, letter in enumerate(self.text))
-        return {at: index for at, index in found if at is not None}
+def paired(own: Sequence[Hashable], other: Sequence[Hashable]) -> Pairs:
+    """Equal keys, in order. An empty key matches nothing."""
+    places = defaultdict(list)
+    for index, key in reversed(list(enumerate(other))):
+        places[key].append(index)
+    return {at: places[key].pop() for at, key in enumerate(own) if key and places[key]}
 
 
 def _moment(row: Cells) -> tuple[str | None, ...]:
     """What makes a row with a time of day one trial; empty for any other row."""
-    if "T00:00" in row.get("time", "T00:00"):
-        return ()
-    return row["time"], row.get("policy_a"), row.get("policy_b")
-
-
-def _may_be(one: Cells, other: Cells) -> bool:
-    """Whether two rows differ in nothing that a correction would leave alone."""
-    fields = ("policy_a", "policy_b", "time", "organization", "instruction")
-    return all(one[field] == other[field] for field in fields if field in one and field in other)
-
-
-def _is_irregular(text: str) -> bool:
-    """Counts phrases as Lempel and Ziv (1976) do: each is the shortest that is new."""
-    phrases = start = 0
-    for end in range(1, min(len(text), 300) + 1):
-        if text[start:end] not in text[: end - 1]:
-            phrases, start = phrases + 1, end
-    return phrases >= _IRREGULAR
+    has_time = "T00:00" not in row.get("time", "T00:00")
+    return (row["time"], row.get("policy_a"), row.get("policy_b")) if has_time else ()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robot_arena.cli.analysis.table_options import reads_tables
+from robot_arena.cli.analysis.table_options import reads_rollouts
 from robot_arena.cli.experiments.arenas import LocalOption, chosen_arena
 from robot_arena.cli.experiments.result import current_experiment, show_experiment
 from robot_arena.cli.output import Format, FormatOption
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from robot_arena.sheets import ReadOptions
 
 
-@reads_tables("column", "progress_scale", "preference_codes", "sheet", "encoding")
+@reads_rollouts
 def import_experiment(
     options: "ReadOptions",
     files: Annotated[
@@ -28,8 +28,6 @@ def import_experiment(
     margin: Annotated[float | None, typer.Option(help="This close to the best will do.")] = None,
     confidence: Annotated[float | None, typer.Option(help="Default: 0.95.")] = None,
     budget: Annotated[int | None, typer.Option(help="If you looked as the sheet grew.")] = None,
-    success: Annotated[str | None, typer.Option(help="Your codes for success: S,P=0.5.")] = None,
-    empty: Annotated[str | None, typer.Option(help="An empty score: skip or fail.")] = None,
     platform: Annotated[str, typer.Option(help="The robot's name, for the page.")] = "UNKNOWN",
     organization: Annotated[str | None, typer.Option(help="Operators only.")] = None,
     local: LocalOption = False,
@@ -38,12 +36,10 @@ def import_experiment(
     """Keep a past sheet of rollouts as a finished experiment."""
     from robot_arena.experiments.access import DEFAULT_ORGANIZATION
     from robot_arena.importing.rollouts import past_experiment
-    from robot_arena.sheets.rollouts.scores import RolloutOptions
 
-    reading = RolloutOptions(read=options, success=success, empty=empty)
     question = {"baseline": baseline, "margin": margin, "confidence": confidence, "budget": budget}
-    question |= {name: value for name, value in (("goal", goal), ("threshold", threshold)) if value}
-    body = past_experiment(name or Path(files[0]).stem, files, reading, **question)
+    question |= {"goal": goal, "threshold": threshold}
+    body = past_experiment(name or Path(files[0]).stem, files, options, **question)
     with chosen_arena(local) as arena:
         own = arena.client.get("/account")["organization"]
         body["organization"] = organization or own or DEFAULT_ORGANIZATION

@@ -1,7 +1,5 @@
 """`arena import`."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -15,7 +13,6 @@ from robot_arena.cli.output import (
     FormatOption,
     new_app,
     note,
-    printable,
     show,
 )
 
@@ -77,7 +74,7 @@ def import_(
         alias=alias or (), media=media, name=name, overlap=overlap, correct=correct, reason=reason
     )
     try:
-        report = import_path(connect(), path, options, choices, _confirm, _bars)
+        report = import_path(connect(), path, options, choices, _bars)
     except KeyboardInterrupt:
         note(f"Interrupted. {RESUME}")
         raise
@@ -93,7 +90,6 @@ def import_(
     if not (sessions["taken"] or sessions["present"]):
         raise CommandError(f"no session of this {kind} could be taken")
     note(f"Comparisons from this {kind} that count in the arena: {report['comparisons']}")
-    _suggest([(each["alias"], each["organization"]) for each in report["suggested_aliases"]])
 
 
 def _advice(kind: str, correct: bool) -> str:
@@ -112,19 +108,3 @@ def _bars() -> "Progress":
     from rich.progress import Progress
 
     return Progress(console=Console(stderr=True), redirect_stdout=False)
-
-
-def _confirm(question: str) -> bool:
-    return _at_a_terminal() and typer.confirm(printable(question), default=False, err=True)
-
-
-def _at_a_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
-
-
-def _suggest(pairs: list[tuple[str, str]]) -> None:
-    if pairs:
-        note("These spellings may be one organization each. To merge them:")
-    for pair in pairs:
-        guard = ["--"] if any(name.startswith("-") for name in pair) else []
-        note(f"  {shlex.join(['arena', 'org', 'alias', *guard, *pair])}")

@@ -83,7 +83,3 @@ def successes_of_rates(column: Column, rollouts: Indices, options: ReadOptions) 
         ),
     )
     return np.nan_to_num(np.rint(exact), nan=-1).astype(np.intp)
-
-
-def RolloutOptions(read: ReadOptions, success: str | None, empty: str | None) -> ReadOptions:  # noqa: N802
-    return ReadOptions(**vars(read) | {"success": success, "empty": empty})

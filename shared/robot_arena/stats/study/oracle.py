@@ -29,7 +29,8 @@ def read_oracle(path: str | os.PathLike[str], rows: Comparisons, options: ReadOp
     name, policies = Path(path).name, rows.policies
     try:
         grid = read_grid(path, dict.fromkeys(policies, ()), replace(options, column={}))
-        grid.require(policies)
+        if absent := [name for name in policies if name not in grid]:
+            raise grid.lacks(absent)
         progress = read_scores([grid[policy] for policy in policies], options)
     except TableError as error:  # a study has two files, so a row number alone is not enough
         raise TableError(str(error) if name in str(error) else f"{name}: {error}") from None
