@@ -7,15 +7,19 @@ from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import select
 
+from robot_arena.core.database.tables.sessions import Episode
 from robot_arena.evaluator.console import Played
+from robot_arena.evaluator.recording import recording
 from robot_arena.evaluator.web import controls
 from robot_arena.evaluator.web.console import SILENT
 from tests.console.phone import PHONE, Phone
 from tests.console.rig import PATIENCE, Desk, Network, TableRobot, session
 from tests.evaluator.stand_ins import REASON, TASK
 from tests.evaluator.test_rollouts import Slider
-from tests.experiments.bench import Bench
+from tests.experiments.bench import SCORES, Bench
+from tests.support.videos import table
 from tests.support.waiting import wait_for
 from tests.web.test_browser import chromium  # noqa: F401
 
@@ -190,6 +194,75 @@ def test_a_whole_experiment(open_arena, desk, phone, tmp_path):
         ("A", 0.5, None), ("B", 0.5, "the drawer was open"), ("B", 1, None),
         ("A", 1, None), ("B", 1, None),
     ]  # fmt: skip
+
+
+def test_a_round_of_commands_by_touch(open_arena, desk, phone, tmp_path):
+    bench, page = Bench(open_arena(), tmp_path), phone.page
+    script = f'cp {clip(tmp_path).name} "$1"; echo "$0"; exec sleep 600'
+    bench.person = desk.console
+    bench.work_before_requests()
+    bench.write(
+        station="manual",
+        policies={name: {"command": ["sh", "-c", script, name, "{video}"]} for name in SCORES},
+        tasks=[{"instruction": "bin it", "scenes": {"position": ["P3"], "object": ["sponge"]}}],
+        failures=["missed the grasp", "dropped it"],
+        max_seconds=600,
+        budget=2,
+    )
+    running = desk.run(bench.run)
+
+    def step(title):
+        phone.survives(title)
+        assert not re.search("oak|elm", page.content())
+
+    phone.sees("Set the scene")
+    phone.tap("Pause")
+    step("Paused")
+    phone.tap("Go on")
+    step("Set the scene")
+    expect(page.get_by_text("P3, sponge")).to_be_in_viewport()
+    # A success takes these two taps.
+    phone.tap("Start A")
+    step("Policy A is running")
+    expect(page.get_by_role("timer")).to_have_text(re.compile(r"\d:(?!00)\d\d of 10:00"))
+    phone.tap("Success")
+    step("Put the scene back")
+
+    phone.tap("A · 100")
+    page.wait_for_function("() => document.getElementById('video').currentTime > 0")
+    page.locator("#video").evaluate("video => { video.pause(); video.currentTime = 0.5; }")
+    phone.photograph("Marking")
+    phone.tap("Mark success: 0.5 s")
+    phone.tap("Start B")
+    phone.sees("Policy B is running")
+    expect(phone.button("Success")).to_be_enabled()
+    phone.tap("Stop")
+    step("Score policy B")
+    phone.tap("Failure")
+    step("Why did B fail?")
+    phone.tap("Replay, note")
+    page.get_by_text("Note", exact=True).tap()
+    page.get_by_label("A note on this rollout").fill("it was <wet>")
+    page.reload()
+    phone.tap("Save the note")
+    phone.tap("dropped it")
+    step("A note, if you like")
+    phone.tap("Send the round")
+
+    assert running.result(PATIENCE).rollouts == 2
+    assert not re.search("oak|elm", "".join(desk.told))
+    with bench.arena.runtime.database.read() as db:
+        first, second = db.scalars(select(Episode).order_by(Episode.label))
+    assert (first.progress, first.measures) == (1, {"seconds": 0.5, "ended": "success"})
+    assert (second.progress, second.measures["ended"]) == (0, "stopped")
+    assert (second.measures["failure"], second.measures["note"]) == ("dropped it", "it was <wet>")
+
+
+def clip(folder):
+    with recording(folder, 10, "small", real_time=False) as episode:
+        for step in range(20):
+            episode.add({"table": table(100 + 5 * step)}, step / 10, {}, [0], step / 10)
+    return folder / "table.mp4"
 
 
 def roll(console):

@@ -169,7 +169,8 @@ def test_another_thread_sees_the_frames_and_stops_a_rollout_that_awaits_its_poli
         return Silence()
 
     seen, stop = [], threading.Event()
-    server.script, person.wants_stop = [server.reply, stall], stop.is_set
+    server.script = [server.reply, stall]
+    person.wants_stop = lambda: "stopped" if stop.is_set() else None
     monkeypatch.setattr("robot_arena.evaluator.policy.RESET_SECONDS", 0.01)
     entry = play(robot := Slider(), steps=100)
 

@@ -43,9 +43,6 @@ class Outcome:
     # For the evaluator. They are about the station, and say nothing of the policy.
     warnings: Sequence[str]
     cut: RolloutCut | None
-    steps: int = 0
-    rate: float = 0
-    frames_left_out: int = 0
 
 
 def roll_out(
@@ -81,7 +78,7 @@ def roll_out(
         )
     if lost := episode.frames_left_out:
         warnings.append(f"Warning: this computer was busy, so videos lack {lost} frames.")
-    return Outcome(loop.measures(ended), warnings, cut, episode.steps, held, lost)
+    return Outcome(loop.measures(ended), warnings, cut)
 
 
 @dataclass
@@ -238,7 +235,7 @@ class _Loop:
 
     def _heed_stop(self) -> None:
         if stop := self._wants_stop():
-            raise _Ended("success" if stop == "success" else "stopped")
+            raise _Ended(stop)
 
     def _check_limits(self) -> None:
         """A rollout has at least one step, or a slow policy would never have an episode."""

@@ -54,7 +54,6 @@ _STOP_KEYS = set(b"\n\r \x1b")
 _LATE_ENTER_SECONDS = 1.5
 _NEXT_KEY_SECONDS = 0.4
 
-checked_task = answers.checked_task
 _Answer = TypeVar("_Answer")
 
 
@@ -128,7 +127,7 @@ class Terminal:
                 typer.launch(str(picture))
 
     def ready(self, label: str, policy: str | None = None) -> bool:
-        view, self._succeeded = self._view, False
+        view = self._view
         if view.setup and view.played:
             self.tell(f"Set up again: {view.setup}.")
         if view.player == "hand":
@@ -185,9 +184,6 @@ class Terminal:
         self.tell(", ".join(f"{n} {failure}" for n, failure in enumerate(failures, 1)))
         question = f"Why did policy {label} fail? Enter skips"
         return Score(progress, self._ask(question, lambda text: answers.failure(text, failures)))
-
-    def progress(self, label: str, *, then_resets: bool) -> float:
-        return self.score(label, then_resets=then_resets).progress
 
     def note(self) -> str:
         return self._ask("A note, if you like. Enter sends the round", answers.checked_note)
@@ -313,6 +309,7 @@ class Terminal:
     def _read_line(self, question: str) -> str:
         self.heed_interrupt()
         self.close()
+        self._succeeded = False
         prompt = f"{question}: "
         if self._typing:
             # A stray Enter must not start the robot.

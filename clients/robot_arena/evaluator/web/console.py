@@ -110,7 +110,7 @@ class WebConsole:
         self._scene, self._scene_is_earlier = picture, earlier
 
     def ready(self, label: str, policy: str | None = None) -> bool:
-        view, self._succeeded_at = self._view, None
+        view = self._view
         choices = [Choice(f"Start {policy or label}", True, "main")]
         if view.player == "robot":
             choices.append(Choice("Reset the robot again", False, "quiet", "r"))
@@ -169,9 +169,6 @@ class WebConsole:
         if then_resets:
             self._show_busy(_MOVING)
         return score
-
-    def progress(self, label: str, *, then_resets: bool) -> float:
-        return self.score(label, then_resets=then_resets).progress
 
     def note(self) -> str:
         send = Choice("Send the round", role="main", read=answers.checked_note)
@@ -246,6 +243,7 @@ class WebConsole:
             raise
 
     def _ask(self, screen: Screen) -> Any:
+        self._succeeded_at = None
         self._show(screen)
         while not screen.answer.done():
             self._heed_interrupt()
