@@ -10,6 +10,7 @@ import time
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import numpy as np
 import PIL.Image
 import pytest
 import segno
@@ -297,6 +298,18 @@ def test_the_first_scene_lies_over_the_fixed_cameras_with_changes_marked(desk, t
     view.frames = frames
     wait_for(lambda: page.pictures()[0])
     assert page.at("ready").state["notices"] == []
+
+
+def test_last_times_picture_is_laid_over_though_its_video_rounded_its_size(desk, tmp_path):
+    live = PIL.Image.fromarray(table()).resize((672, 376))
+    scene_picture({"left": np.asarray(live.resize((512, 286)))}).save(tmp_path / "earlier.jpg")
+    desk.console.attach(SimpleNamespace(frames={"left": np.asarray(live)}, look=dict))
+    desk.console.show(tmp_path / "earlier.jpg", earlier=True)
+    desk.run(desk.console.ready, "A")
+    page = Page(desk).at("ready")
+
+    assert page.state["screen"]["title"] == "Set the scene as last time"
+    assert page.pictures()[0][0]["differs"] is False
 
 
 @pytest.mark.slow

@@ -220,7 +220,7 @@ def test_a_round_of_commands_by_touch(open_arena, desk, phone, tmp_path):
     step("Paused")
     phone.tap("Go on")
     step("Set the scene")
-    expect(page.get_by_text("P3, sponge")).to_be_in_viewport()
+    expect(page.get_by_text("sponge, P3")).to_be_in_viewport()
     # A success takes these two taps.
     phone.tap("Start A")
     step("Policy A is running")

@@ -1,6 +1,7 @@
 """The live view: each camera's picture, and the starting picture laid over it."""
 
 import io
+import itertools
 import json
 import math
 from collections.abc import Mapping
@@ -63,8 +64,13 @@ def _starting_pictures(scene: Path, frames: Mapping[str, Image]) -> dict[str, PI
         whole = PIL.Image.open(io.BytesIO(scene.read_bytes()))
     except FileNotFoundError:
         return {}
-    parts, left = {}, 0
-    for name in scene_cameras(frames):
-        right = left + scene_picture({name: frames[name]}).width
-        parts[name], left = whole.crop((left, 0, right, whole.height)), right
-    return parts if left == whole.width else {}
+    names = scene_cameras(frames)
+    edges = np.cumsum([0, *(scene_picture({name: frames[name]}).width for name in names)])
+    # An earlier experiment's picture comes from videos, whose sides were rounded.
+    if not math.isclose(edges[-1], whole.width, rel_tol=0.02):
+        return {}
+    sides = itertools.pairwise(edges * whole.width / edges[-1])
+    return {
+        name: whole.crop((left, 0, right, whole.height))
+        for name, (left, right) in zip(names, sides, strict=True)
+    }
