@@ -62,7 +62,7 @@ def test_the_platform_scene_and_progress_come_from_the_environment(simulate):
         "state": {"scene.gap": 1},
         "actions": {"action": {"low": [-1], "high": [1], "tolerance": 10}},
     }
-    assert rig.unattended and not rig.real_time and rig.max_steps == 500
+    assert rig.unattended and not rig.real_time and rig.stated_steps == 500
     assert gap_at_start(rig, 1) != gap_at_start(rig, 2) == gap_at_start(rig, 2)
     assert gap_at_start(rig, 2, extra="3") == pytest.approx(gap_at_start(rig, 2) + 3)
     outcomes = [(rig.driver.act(np.ones(1)), rig.driver.progress()) for _ in range(2)]

@@ -44,7 +44,7 @@ def play(rig, space, row, steps):
 
 def test_libero_has_its_instructions_initial_states_and_step_limit(connect):
     rig = connect(robot="libero", robot_options={"suite": "libero_goal"})
-    assert rig.platform is BUILT_IN["LIBERO"] and rig.unattended and rig.max_steps == 300
+    assert rig.platform is BUILT_IN["LIBERO"] and rig.unattended and rig.stated_steps == 300
 
     def start(seed, **conditions):
         rig.set_scene(TASK, seed, conditions)
@@ -70,7 +70,7 @@ def test_gym_aloha_takes_joint_angles_past_one_radian(connect):
     options = {"id": "gym_aloha:gym_aloha/AlohaTransferCube-v0"}
     rig = connect(robot="gymnasium", platform="aloha", robot_options=options)
     assert rig.platform is BUILT_IN["ALOHA"] and rig.cameras.names == ("cam_high",)
-    assert rig.max_steps == 300 and rig.frames["cam_high"].std() > 10
+    assert rig.stated_steps == 300 and rig.frames["cam_high"].std() > 10
 
     state, changed = play(rig, "joint_position", [0, -1.2, 1.4, 0, -0.3, 0, 1] * 2, 30)
     assert state[[1, 2]] == pytest.approx([-1.2, 1.4], abs=0.05) and not changed

@@ -3,6 +3,7 @@
 import numpy as np
 
 from robot_arena.wire.platforms import parse_platform
+from robot_arena.wire.safety import chunk_in, limited
 
 ARM_FILE = {
     "name": "arm",
@@ -29,3 +30,8 @@ def arm_observation(position=(10, 20, 30), prompt="put the cup in the bowl"):
 
 def hold_still(observation):
     return {"actions": np.tile(observation["observation/joint_position"], (4, 1))}
+
+
+def checked_actions(reply, config, platform, observation=None):
+    """What the relay gives the official client for this reply."""
+    return limited(chunk_in(reply, config, platform), config, platform, observation or {})

@@ -16,8 +16,15 @@ from robot_arena.wire.platforms import (
     parse_platform,
     read_platform,
 )
-from robot_arena.wire.safety import UnsafeValues, checked_actions
-from tests.support.platforms import ARM, ARM_FILE, ARM_GREETING, arm_file, arm_observation
+from robot_arena.wire.safety import UnsafeValues
+from tests.support.platforms import (
+    ARM,
+    ARM_FILE,
+    ARM_GREETING,
+    arm_file,
+    arm_observation,
+    checked_actions,
+)
 
 CONFIG = checked_config(ARM_GREETING, ARM)
 
@@ -74,13 +81,13 @@ def test_a_file_cannot_widen_a_built_in_platform(tmp_path):
         (arm_file(binary=[3]), "binary: 3 is not a column"),
         (ARM_FILE | {"actions": {}}, "actions: "),
         (ARM_FILE | {"actions": {"joint_position": {}}}, "actions.joint_position.low"),
-        (ARM_FILE | {"rate": 0}, "rate: must be from"),
+        (ARM_FILE | {"rate": 0}, "rate: must be greater than or equal to 0.1"),
         (ARM_FILE | {"state": {"joint_position": 0}}, "state.joint_position"),
         (ARM_FILE | {"state": {"joint_position": 4}}, "the state of the same name, which has 4"),
         (ARM_FILE | {"cameras": ["front", "Front"]}, "front is named twice"),
         (ARM_FILE | {"cameras": ["joint_position"]}, "joint_position is named twice"),
         (ARM_FILE | {"cameras": ["trajectory"]}, "cameras: trajectory"),
-        (ARM_FILE | {"cameras": ["../front"]}, "cameras.0: must be letters"),
+        (ARM_FILE | {"cameras": ["../front"]}, "cameras.0: holds a space or another"),
         (ARM_FILE | {"rest": {"joint_position": [0]}}, "rest.joint_position"),
         (ARM_FILE | {"official_keys": True}, "official_keys: the cameras must be"),
     ],

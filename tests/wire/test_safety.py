@@ -13,9 +13,9 @@ from robot_arena.wire.safety import (
     MalformedObservation,
     UnsafeActions,
     accepted_actions,
-    checked_actions,
     checked_observation,
 )
+from tests.support.platforms import checked_actions
 from tests.support.policy_servers import CONFIG, DROID, observation
 
 JOINTS = checked_config(CONFIG, DROID)

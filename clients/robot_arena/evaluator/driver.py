@@ -93,8 +93,8 @@ class Driver:
         images, state = self._call("observe", wanted, seconds=STEP_SECONDS)
         return images, state
 
-    def set_scene(self, task: str, seed: int, conditions: Mapping[str, str] | None = None) -> None:
-        self._call("set_scene", task, seed, dict(conditions or {}))
+    def set_scene(self, task: str, seed: int, conditions: Mapping[str, str]) -> None:
+        self._call("set_scene", task, seed, dict(conditions))
 
     def reset(self) -> None:
         self._move("reset")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robot_arena.evaluator.cameras import Cameras
-from robot_arena.evaluator.config import DEFAULT_STEPS, MAX_STEPS, Config
+from robot_arena.evaluator.config import MAX_STEPS, Config
 from robot_arena.evaluator.driver import Driver, NotArrived, State
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.robots.gliding import PoseNotReached, glide
@@ -20,10 +20,9 @@ from robot_arena.wire.platforms import (
     parse_platform,
 )
 
-STILL_HOLDING = "The robot is holding its pose with the motors on. Support it before you cut power."
 # By `Abilities.limp_on_exit`.
 _AT_EXIT = {
-    False: STILL_HOLDING,
+    False: "The robot is holding its pose with the motors on. Support it before you cut power.",
     True: "This arm goes limp when the program ends. Support it unless it lies at rest.",
     None: "The robot was not parked. It may hold its pose or go limp, so support it.",
 }
@@ -96,10 +95,6 @@ class Rig:
         """The limit of a rollout that the station's file or the robot states."""
         steps = self._config.max_steps or self.driver.episode_steps
         return steps and min(steps, MAX_STEPS)
-
-    @property
-    def max_steps(self) -> int:
-        return self.stated_steps or DEFAULT_STEPS
 
     def connect(self) -> list[str]:
         """Makes the robot, which may move it. Returns warnings for the evaluator."""

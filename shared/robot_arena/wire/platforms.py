@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -17,7 +16,6 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -49,20 +47,14 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-def _plain_name(name: str) -> str:
-    # It becomes part of file names and URLs.
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
-        raise ValueError("must be letters, digits, _, . or -, at most 64 of them")
-    return name
-
-
 def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
 # Upper case, so that `droid` does not start a second board.
 PlatformName = Annotated[Name, AfterValidator(str.upper)]
-Key = Annotated[str, AfterValidator(_plain_name)]
+# It becomes part of file names and URLs.
+Key = Annotated[str, Field(max_length=64, pattern="^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 _Number = Annotated[
     float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE), BeforeValidator(_not_boolean)
 ]
@@ -176,7 +168,11 @@ class ActionLimits(Limits):
 
 class Platform(_Description):
     name: PlatformName
-    rate: Annotated[_Number, Field(description="Actions a second.")]
+    rate: Annotated[
+        float,
+        Field(ge=0.1, le=MAX_RATE, description="Actions a second."),
+        BeforeValidator(_not_boolean),
+    ]
     cameras: tuple[Key, ...] = Field(default=(), max_length=MAX_CAMERAS)
     state: dict[Key, _Size] = Field(default={}, max_length=MAX_ENTRIES)
     state_names: dict[Key, _Names] = Field(
@@ -193,13 +189,6 @@ class Platform(_Description):
         default=False,
         description="Policies know the cameras by the official protocol's names.",
     )
-
-    @field_validator("rate")
-    @classmethod
-    def _usable_rate(cls, rate: float) -> float:
-        if not 0.1 <= rate <= MAX_RATE:
-            raise ValueError(f"must be from 0.1 to {MAX_RATE} actions a second")
-        return rate
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

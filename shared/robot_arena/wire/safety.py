@@ -30,16 +30,6 @@ class MalformedObservation(WireError):
     """An observation cannot be given to a policy."""
 
 
-def checked_actions(
-    reply: object,
-    config: PolicyConfig,
-    platform: Platform,
-    observation: Mapping[str, Any] | None = None,
-) -> NDArray[np.float32]:
-    """The chunk in a reply to `observation`, as a new N x D array within limits and `max_step`."""
-    return limited(chunk_in(reply, config, platform), config, platform, observation or {})
-
-
 def accepted_actions(
     reply: object, config: PolicyConfig, platform: Platform, observation: Mapping[str, Any]
 ) -> NDArray[np.float32]:
