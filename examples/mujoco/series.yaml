@@ -11,6 +11,6 @@ policies:
   step-*: run/step-*
 tasks:
   - put the block on the green mark
-budget: 160
-margin: 0.1
+budget: 60
+margin: 0.2
 seed: 1
