@@ -71,7 +71,7 @@ def running(
         url = str(httpx.URL(scheme="http", host=host, port=ports.broker))
         token = prepare(settings, demo, note)
         pid = os.getpid() if on_demand else None
-        connection = Connection(url, token, ports.metrics, pid, reaches_only_this_machine(settings))
+        connection = Connection(url, token, ports.metrics, pid)
         stack.enter_context(published(home, connection))
         for name in _SHARED_MODULES:
             importlib.import_module(name)

@@ -23,7 +23,6 @@ class Connection(NamedTuple):
     metrics_ports: dict[str, int]
     # The supervisor of an arena that runs only while commands use it.
     on_demand_pid: int | None = None
-    loopback_only: bool = False
 
 
 def find_connection(home: Path, *, demo: bool = True) -> Connection | None:

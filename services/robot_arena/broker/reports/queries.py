@@ -12,7 +12,7 @@ from robot_arena.broker.sessions.visibility import visible_to, without_emails
 from robot_arena.core.behaviours import behaviour_table
 from robot_arena.core.boards import COUNTED
 from robot_arena.core.database.tables.experiments import Experiment, Round
-from robot_arena.core.database.tables.reports import PolicyReport, SceneLabel
+from robot_arena.core.database.tables.reports import PolicyReport, Reading, SceneLabel
 from robot_arena.core.database.tables.sessions import Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.experiments import STANDING
@@ -30,6 +30,8 @@ def report_of(db: Transaction, name: str) -> api.Report:
 def behaviours_of(db: Transaction, experiment: Experiment) -> api.ExperimentBehaviours:
     """A table for each policy of an experiment, from the notes on its scored rounds."""
     rounds = select(Round.session_id).where(Round.experiment_id == experiment.id, STANDING)
+    if not db.scalar(select(Reading.session_id).where(Reading.session_id.in_(rounds)).limit(1)):
+        return api.ExperimentBehaviours(policies=[])
     tables = [
         table.model_copy(update={"policy": entry.name})
         for entry in experiment.entries
