@@ -1,1 +1,0 @@
-from robot_arena.reports.labelling.categories import load_categories as load_categories
