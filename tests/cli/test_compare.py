@@ -68,6 +68,35 @@ def test_a_plot_is_saved(sheet, tmp_path):
     assert b"/Type3" not in file.read_bytes()
 
 
+@pytest.mark.parametrize(("threshold", "status"), [(0.1, 0), (0.3, 3), (0.9, 3)])
+def test_require_makes_any_answer_but_yes_a_failure(sheet, threshold, status):
+    run = arena(
+        "compare", sheet, *READ, "--goal", "at_least", "--threshold", threshold, "--require"
+    )
+    assert run.exit_code == status and run.stdout
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "latex", "csv"])
+def test_every_answer_says_what_was_read_as_what(sheet, form):
+    assert "policy from net" in arena("compare", sheet, *READ, "--format", form).output
+
+
+def test_by_describes_a_column_and_leaves_the_test_alone(tmp_path):
+    rows = [
+        f"{n},{name},P{n % 12},{int(name == 'oak' or n < 9)}"
+        for n in range(24)
+        for name in ("oak", "elm")
+    ]
+    (file := tmp_path / "t.csv").write_text("\n".join(["round,policy,note,success", *rows]))
+    plain, by = (
+        json.loads(arena("compare", file, "--format", "json", *flags).stdout)
+        for flags in ((), ("--by", "note"))
+    )
+    assert (by["pairs"], by["best"]) == (plain["pairs"], "oak")
+    assert [line["value"] for line in by["conditions"][::2]] == [f"P{n}" for n in range(12)]
+    assert "note,P10,elm,2,0" in arena("compare", file, "--by", "note", "--format", "csv").stdout
+
+
 def test_a_plan_needs_no_file():
     said = arena("compare", "--plan", "--policies", 3, "--budget", 300).stdout
     assert said.startswith("With 3 policies, a budget of 300 rollouts finds a policy that leads")

@@ -88,7 +88,7 @@ def test_bad_settings_are_refused(arguments, words):
         compare(CLOSE, **arguments)
 
 
-@pytest.mark.parametrize("tasks", [1, 3])
+@pytest.mark.parametrize("tasks", [1, 3, 25])
 def test_an_export_reproduces_the_result(tasks, tmp_path):
     design = design_of(tasks=tasks, baseline="ash", margin=0.05, confidence=0.9)
     rounds = run(design)

@@ -1,5 +1,8 @@
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -118,6 +121,69 @@ def test_a_policy_comes_back_only_at_the_start_of_a_cycle():
     design = design_of()
     first = next_round(design, None, 0, ["oak", "elm"])
     assert next_round(design, first, 2, list(CLEAR)).policies == ("oak", "elm")
+
+
+def test_those_that_lag_rest_between_cycles_and_come_back():
+    rates = {"a": 0.8, "b": 0.7, "c": 0.5, "d": 0.3, "e": 0.1}
+    design = design_of(rates, tasks=2, budget=120)
+    rounds = run(design, rates)
+    players = [set(each.policies) for each in rounds]
+    assert len({(each.cycle, each.policies) for each in rounds}) == rounds[-1].cycle
+    assert any(later - earlier for earlier, later in pairwise(players))
+    counts = Counter(name for each in players for name in each)
+    assert counts["a"] > 30 and counts["e"] < 12 and sum(counts.values()) >= 119
+    assert "resting" in {line.badge for line in analyse(design, rounds[:20]).policies}
+
+
+def test_nobody_goes_to_rest_within_a_cycle():
+    design = design_of()
+    first = next_round(design, None, 0, CLEAR)
+    assert next_round(design, first, 3, ["oak", "elm"]).policies == tuple(CLEAR)
+
+
+def scenes_run(design, count):
+    rounds = []
+    for _ in range(count):
+        rounds.append(next_round(design, rounds[-1] if rounds else None, 0, design.policies))
+    return rounds, [(each.task, each.conditions.get("place")) for each in rounds]
+
+
+PLACES = [{"place": f"P{n}"} for n in range(12)]
+
+
+def test_listed_scenes_run_in_shuffled_passes_that_the_seed_fixes():
+    design = design_of(tasks=1, scenes={"task 0": PLACES})
+    rounds, scenes = scenes_run(design, 24)
+    assert len(set(scenes[:12])) == len(set(scenes[12:])) == 12 and scenes[:12] != scenes[12:]
+    assert {each.cycle_rounds for each in rounds} == {12}
+    assert scenes_run(replace(design, policies=("new", "old"), budget=99), 24)[1] == scenes
+    assert scenes_run(replace(design, seed=2), 24)[1] != scenes
+    assert scenes_run(replace(design, sampled=["task 0"]), 1)[0][0].cycle_rounds == 1
+
+
+def test_a_pass_weighs_tasks_equally_however_many_scenes_each_lists():
+    design = design_of(scenes={"task 0": PLACES, "task 1": PLACES[:5]})
+    rounds, scenes = scenes_run(design, 36)
+    assert rounds[-1].cycle == 1 and set(Counter(task for task, _ in scenes).values()) == {12}
+    assert len({place for task, place in scenes[:15] if task == "task 1"}) == 5
+    assert len(set(scenes)) == 12 + 5 + 1
+
+
+@pytest.mark.parametrize("seed", [7, 2**62 + 1])
+def test_a_cycle_that_an_earlier_release_began_goes_on_with_the_same_tasks(seed):
+    design = replace(design_of(tasks=25), seed=seed)
+    order = np.random.default_rng([seed, 3]).permutation(25)
+    assert cycle_tasks(design, 3) == tuple(f"task {n}" for n in order[:10])
+
+
+def test_assigning_rounds_and_showing_results_load_no_heavy_library():
+    code = (
+        "import sys, robot_arena.stats.comparing.schedule; from robot_arena.stats import"
+        " CompareResult; print({'pandas', 'scipy', 'matplotlib'} & set(sys.modules));"
+        " import robot_arena.stats.audit.votes; from robot_arena.stats import audit;"
+        " print(callable(audit))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\nTrue\n"
 
 
 def test_an_experiment_with_no_rounds_has_a_result():

@@ -81,11 +81,10 @@ def _differences(axes: Axes, result: Result) -> None:
     rows = {line.policy: row for row, line in enumerate(result.policies)}
     axes.axvline(0, color="0.3", linewidth=0.8)
     if result.margin and result.goal != Goal.AT_LEAST:
-        # A rival may be this far above the policy that is named, or this far below a baseline.
-        upwards = result.goal == Goal.BEATS_BASELINE or reference == result.policies[0].policy
-        if result.goal == Goal.NO_WORSE or upwards:
-            side = -100 if result.goal == Goal.NO_WORSE else 100
-            axes.axvline(side * result.margin, **_BOUND)
+        # A rival may be this far above the reference, or a candidate this far below it.
+        named = reference == result.policies[0].policy and result.goal != Goal.NO_WORSE
+        side = 100 if named or result.goal == Goal.BEATS_BASELINE else -100
+        axes.axvline(side * result.margin, **_BOUND)
     for pair in result.pairs:
         if reference in (pair.better, pair.worse) and pair.difference is not None:
             other, sign = (pair.better, 100) if pair.worse == reference else (pair.worse, -100)

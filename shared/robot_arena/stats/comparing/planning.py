@@ -94,11 +94,12 @@ def plan(
     start = (
         f"With {count} {'policy' if count == 1 else 'policies'}, a budget of {budget:,} rollouts"
     )
+    rates = "" if goal == Goal.AT_LEAST else f", at success rates near {success_rate:.0%}"
     if gap is None:
         fewest = count * math.ceil(rounds(most))
-        summary = f"{start} is unlikely to settle it. The clearest case takes about {fewest:,}."
+        summary = f"{start} is unlikely to settle it{rates}. The clearest case takes {fewest:,}."
     else:
-        summary = f"{start} {_finding(Goal(goal), gap, success_rate)}"
+        summary = f"{start} {_finding(Goal(goal), gap, rates)}"
     planned = {"budget": budget, "gap": gap, "success_rate": success_rate, **asked}
     return Plan(goal=str(goal), policies=count, summary=summary, **planned)
 
@@ -107,7 +108,8 @@ def plan_of(design: Design) -> str:
     """What an experiment can expect to find, and when it can first stop."""
     count = len(design.policies)
     asked = {name: value for name, value in vars(design.question).items() if name != "baseline"}
-    summary = plan(count, **asked).summary
+    rate = 0.9 if design.goal in (Goal.NO_WORSE, Goal.FASTEST) else 0.5  # asked of good policies
+    summary = plan(count, success_rate=rate, **asked).summary
     if design.goal == Goal.ESTIMATE:
         return f"{summary} It runs its whole budget."
     rounds = min(cycle_length(design), design.budget // count)
@@ -160,9 +162,8 @@ def _power_quantile(claims: int) -> float:
     return float(brentq(lambda z: weights @ ndtr(z * 2**0.5 + nodes) ** claims - POWER, 0, 5))
 
 
-def _finding(goal: Goal, gap: float, rate: float) -> str:
+def _finding(goal: Goal, gap: float, rates: str) -> str:
     points = f"{100 * gap:.{2 if gap < 0.995 else 3}g}"
-    rates = "" if goal == Goal.AT_LEAST else f", at success rates near {rate:.0%}"
     if goal == Goal.ESTIMATE:
         return f"gives each rate to within about {points} points{rates}."
     finds = (_FINDS if gap else _FINDS_WITH_NO_GAP)[goal]

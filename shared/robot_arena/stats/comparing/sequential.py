@@ -146,8 +146,7 @@ class Growing:
         self.proofs.above[tested] = bets.first(shares[:, :k] >= 1)[tested]
         self.proofs.below[tested] = bets.first(shares[:, k:] >= 1)[tested]
         self.looks = bets.numbers()
-        proved = self.looks[:, None] >= self.proofs.above
-        self.progress = np.where(proved, 1, shares[:, :k])[:, :, None]
+        self.progress = np.maximum.accumulate(shares[:, :k, None], axis=0)
 
     def estimates(self) -> Estimates:
         rules, scores = self.rules, self.rounds.scores

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from robot_arena.stats.comparing.design import Goal
-from robot_arena.stats.comparing.result import PolicyResult, Result
+from robot_arena.stats.comparing.result import Pick, PolicyResult, Result
 
 _MAX_NAMED = 4
 _FAR_MORE_WAITING = 0.1
@@ -166,13 +166,14 @@ def _sentences(
         yet = " yet" if is_open else ""
         yield f"There is no answer{yet}: not every policy has a round that counts."
         return
-    for swap in result.swaps[:1]:
-        (first, second), (here, there) = swap.policies, swap.values
-        yield (
-            f"The results disagree by {swap.condition}: {first} is ahead on {here}, and {second} on"
-            f" {there}."
-        )
-        if doubts and not result.answer:  # so there is nothing to take
+    swaps = [
+        f"The results disagree by {swap.condition}: {swap.policies[0]} is ahead on"
+        f" {swap.values[0]}, and {swap.policies[1]} on {swap.values[1]}."
+        for swap in result.swaps[:1]
+    ]
+    if swaps and result.budget is None:  # nobody chose beforehand to pool them
+        yield swaps.pop()
+        if doubts and not result.answer:
             yield from doubts
             yield f"Pooled, {_figures(result)} ({_method(result)})."
             return
@@ -187,15 +188,15 @@ def _sentences(
     elif pick:
         yield f"Take {pick.policy} for now, but {unproved}."
         yield from doubts
-        target = "right" if goal == Goal.FASTEST else "best"
-        loss = _counted(points(round(pick.expected_loss, 3)), "point")
-        chance = "over 99%" if pick.chance_best > 0.99 else f"about {pick.chance_best:.0%}"
-        yield f"Chance of being {target}: {chance}; expected loss: {loss}."
+        yield _chances(pick, "right" if goal == Goal.FASTEST else "best")
     elif goal != Goal.BEST:
         yield f"Not settled: {unproved}."
     yield f"{_figures(result)} ({_method(result)})."
     if result.answer or not pick:
         yield from doubts
+    if goal == Goal.ESTIMATE and result.answer and pick and not result.best:
+        yield f"No best is proved; take {pick.policy} for now. {_chances(pick, 'best')}"
+    yield from swaps
     yield from _speed(result)
     yield from _cautions(result)
     if result.answer is None and (outlook := result.outlook):
@@ -206,6 +207,12 @@ def _sentences(
             yield f"{needs} rollouts, so it is unlikely in this budget."
         else:
             yield f"{needs} rollouts in a new experiment; adding to this one is not valid."
+
+
+def _chances(pick: Pick, target: str) -> str:
+    loss = _counted(points(round(pick.expected_loss, 3)), "point")
+    chance = "over 99%" if pick.chance_best > 0.99 else f"about {pick.chance_best:.0%}"
+    return f"Chance of being {target}: {chance}; expected loss: {loss}."
 
 
 def _figures(result: Result) -> str:
@@ -261,13 +268,12 @@ def _speed(result: Result) -> Iterator[str]:
     own = [line for line in result.speed if first in (line.faster, line.slower)]
     if own:
         line = max(own, key=lambda line: line.decided and line.slower == first)
-        claim = "is faster than {}" if line.decided else "looks faster than {}, without proof"
-        figures = f"{line.ratio:.2f} times the time, and ahead on {percent(line.share)}"
-        scenes = _counted(line.scenes, "scene")
-        if line.share == 0.5:
-            yield f"Neither {line.faster} nor {line.slower} looks faster."
+        ratio = f"{line.ratio:.2f} times the time"
+        if line.decided:
+            ahead = f"ahead on {percent(line.share)} of {_counted(line.scenes, 'scene')}"
+            yield f"{line.faster} is faster than {line.slower}: {ratio}, and {ahead}."
         else:
-            yield f"{line.faster} {claim.format(line.slower)}: {figures} of {scenes}."
+            yield f"{line.faster} is not proved faster than {line.slower}, at {ratio}."
     elif result.goal == Goal.FASTEST:
         yield "No scene has a time for two policies that both completed it."
 
