@@ -1,7 +1,5 @@
 """Pictures of a board and of a study. Importing this loads matplotlib."""
 
-from __future__ import annotations
-
 import io
 import os
 import threading
@@ -9,7 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from matplotlib import rc_context
 from matplotlib.backend_bases import RendererBase
@@ -19,13 +17,17 @@ from matplotlib.text import Text
 
 from robot_arena.sheets.tables import TableError
 
-if TYPE_CHECKING:
-    from robot_arena.stats.ranking.result import Ranking
-
 SUFFIXES = (".png", ".svg", ".pdf")
 _MEASURES = {"r": "Pearson's r (higher is better)", "mmrv": "MMRV (lower is better)"}
 _RENDERING = threading.Lock()
 """matplotlib's settings and fonts are shared by all threads."""
+
+
+class Board(Protocol):
+    """A `Ranking`, which imports this module to draw itself."""
+
+    @property
+    def policies(self) -> Sequence[Any]: ...
 
 
 class Picture(Figure):
@@ -55,7 +57,7 @@ def check_picture_path(path: Path) -> None:
         raise TableError(f"A plot's file name must end in one of {', '.join(SUFFIXES)}.")
 
 
-def plot_board(ranking: Ranking, path: str | os.PathLike[str] | None = None) -> Figure:
+def plot_board(ranking: Board, path: str | os.PathLike[str] | None = None) -> Figure:
     """Each policy's score and 95% interval, best on top, provisional ones in grey."""
     lines = ranking.policies
     figure = Picture(figsize=(9, 1.4 + 0.28 * len(lines)), layout="constrained")
