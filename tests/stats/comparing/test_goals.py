@@ -191,7 +191,9 @@ def test_the_pick_compares_policies_on_the_scenes_that_they_shared():
     """The scenes became harder after ash had gone to rest."""
     rows = [(n, p, s) for n in range(10) for p, s in (("oak", 1), ("elm", 0.9), ("ash", 0.7))]
     rows += [(n, p, s) for n in range(10, 40) for p, s in (("oak", 0.2), ("elm", 0.1))]
-    result = compare(dict(zip(("round", "policy", "score"), zip(*rows, strict=True), strict=True)))
+    result = compare(
+        dict(zip(("round", "policy", "score"), zip(*rows, strict=True), strict=True)), budget=200
+    )
     assert result.pick.policy == "oak" and result.policies[0].mean < 0.7
 
 
