@@ -60,9 +60,9 @@ def errors(random, repeats, _):
         ("no", "at_least", [0.9], {"threshold": 0.9}),
         ("no", "at_least", [0.5] * 3, {"threshold": 0.5}),
     ):
-        answers = np.zeros(2)
+        answers, tasks = np.zeros(2), 1 if len(rates) < 3 else 4
         for _ in range(repeats if len(rates) < 3 else repeats // 4):
-            design = design_of(len(rates), 1, 200, random, goal=goal, **settings)
+            design = design_of(len(rates), tasks, 200, random, goal=goal, **settings)
             scene = coins(random, rates)
             rounds = run_all(design, scene) if len(rates) < 3 else run(design, scene, random)
             answers += decide(design, rounds).answer == wrong, 1
@@ -206,7 +206,7 @@ def scenes(random, repeats, _):
         ("equal means, scenes favour each", 180, (favoured, 1 - favoured), {}),
         ("the same, sampled", 180, (favoured, 1 - favoured), {"sampled": ["0"]}),
         ("nothing planted", 360, ([0.8] * 9, [0.8] * 9), {}),
-        ("40 points weaker on one object", 180, ([0.8] * 9, [0.8, 0.8, 0.4] * 3), {}),
+        ("weaker on one object, equal in all", 360, ([0.7] * 9, [0.9, 0.9, 0.3] * 3), {}),
         ("40 points weaker on one object", 360, ([0.8] * 9, [0.8, 0.8, 0.4] * 3), {}),
     ):
 

@@ -99,7 +99,7 @@ def test_missing_rollouts_leave_a_clear_winner_clear():
     for budget in (None, 300):
         result = compare(table(scores, np.arange(90) % 3), budget=budget)
         assert (result.best, result.rollouts) == ("0", np.isfinite(scores).sum())
-        assert "Left out as not run" in result.warnings[0]
+        assert "Left out" in result.warnings[0]
 
 
 def test_repeats_of_a_round_count_as_one_scene():

@@ -1,10 +1,11 @@
 """Printing an experiment: its result on standard output, and the rest beside it."""
 
 import time
+from collections.abc import Iterator
 
 from robot_arena.cli.experiments.arenas import ChosenArena
 from robot_arena.cli.output import CommandError, Format, note
-from robot_arena.wire.api.experiments import Experiment
+from robot_arena.wire.api.experiments import Change, Experiment, Provenance
 
 _RESULT_SECONDS = 60
 
@@ -29,16 +30,31 @@ def show_experiment(experiment: Experiment, arena: ChosenArena, output: Format) 
     note(
         f"\n{experiment.name}: {experiment.state}, {used}. {experiment.stop_reason or ''}".rstrip()
     )
-    for change in experiment.changes:
-        about = f" of {change.policy}" if change.policy else ""
-        note(
-            f"Round {change.round}, {change.kind}{about}: {change.reason} {change.detail}".rstrip()
-        )
+    for line in (*_provenance(experiment.provenance), *map(_change, experiment.changes)):
+        note(line)
     for server in experiment.servers or ():
-        if server.problem and experiment.state == "running":
+        if server.problem and experiment.state in ("running", "paused"):
             note(f"{server.name}: {server.problem}.")
     note(f"Its page, with the videos: {experiment.page(arena.client.url)}")
     if arena.started:
         note("The arena has stopped. To see the page, run `arena up`, which prints its address.")
-    elif not experiment.published:
+    elif experiment.needs_sign_in:
         note("It is private, so sign in there first.")
+
+
+def _provenance(provenance: Provenance) -> Iterator[str]:
+    for policy in provenance.policies:
+        facts = {**policy.source, "fingerprint": policy.fingerprint, **policy.settings()}
+        facts["latency"] = policy.latency
+        if known := [f"{name} {value}" for name, value in facts.items() if value is not None]:
+            yield f"{policy.name}: {', '.join(known)}"
+    if provenance.seed is not None:
+        yield f"Seed: {provenance.seed}"
+
+
+def _change(change: Change) -> str:
+    about = f" of {change.policy}" if change.policy else ""
+    what = f"{change.kind}{about}: {change.reason} {change.detail}".rstrip()
+    when = change.at and f"{change.at.astimezone():%Y-%m-%d %H:%M}"
+    signed = ", ".join(filter(None, (change.by, when)))
+    return f"Round {change.round}, {what}" + (f" ({signed})" if signed else "")

@@ -209,9 +209,3 @@ class Result(Decision):
     budget: int | None
     blind: bool = True
     read_as: dict[str, Any] | None = field(default=None, compare=False)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "CompareResult":  # moved to `answer`
-        raise AttributeError(name)
-    return __import__("robot_arena.stats").stats.CompareResult

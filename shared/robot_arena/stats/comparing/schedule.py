@@ -21,10 +21,6 @@ if TYPE_CHECKING:
     from robot_arena.sheets.rollouts.table import Rollouts
     from robot_arena.stats.comparing.answer import CompareResult
 
-EXPORT_COLUMNS = (
-    *("round", "cycle", "cycle_rounds", "task", "policy", "score"),
-    *("budget", "baseline", "margin", "confidence"),
-)
 _SETTINGS = ("goal", "baseline", "margin", "threshold", "confidence", "budget", "blind")
 
 

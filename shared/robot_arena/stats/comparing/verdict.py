@@ -22,6 +22,8 @@ from robot_arena.stats.comparing.speed import log_times
 
 _FIRST_ROUNDS = 2
 """Nobody rests before it has played so many."""
+_SMALL_SHARE = 25
+"""Rollouts for each policy."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -189,7 +191,10 @@ def _playing(
     lag = np.where(rivals, leads.mean(axis=0) / np.maximum(leads.std(axis=0), 1e-9), np.inf)
     if question.goal in (Goal.BEST, Goal.BEATS_BASELINE):
         # In standard errors. The band narrows as the budget runs out: explore first, then decide.
-        near = lag <= lag.min() + max(left, 0) / budget
+        band = max(left, 0) / budget
+        if gate is None:  # a large budget can reach a proof, which needs every rival's rounds
+            band *= max(budget / len(lag) / _SMALL_SHARE, 1) ** 0.5
+        near = lag <= lag.min() + band
         rivals &= near | (np.bincount(table.policy, minlength=len(lag)) < _FIRST_ROUNDS)
     playing = fixed | rivals
     if gate is None and playing.sum() > left >= 2:  # the last rollouts go to the nearest
