@@ -2,7 +2,7 @@
 
 import contextlib
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,6 +47,8 @@ class Broker:
             mounts={"all://127.0.0.1": None, "all://localhost": None},
         )
         self._retry_after: float | None = None
+        # Until the arena says that files go through its API.
+        self._has_store = True
 
     def close(self) -> None:
         self._client.http.close()
@@ -136,27 +138,31 @@ class Broker:
 
     def send_episodes(self, entry: Entry) -> None:
         """Results before files: they are small, and keep the session from expiring."""
-        # The arena files a result under the label's present attempt, so the order matters.
-        for cut in entry.record.cuts:
-            if cut.rollout:
-                self._send_result(entry, cut.label, cut.name, cut.rollout)
-                self._send_files(entry, cut.label, cut.name)
-            path = f"{_path(entry)}/episodes/{cut.label}/reruns"
-            rerun = Rerun(attempt=cut.attempt, reason=cut.reason)
-            self._once(entry, f"{cut.name}/rerun", self._client.post, path, rerun)
-        for label in (scored := entry.record.scores):
-            self._send_result(entry, label, label, entry.record.rollouts[label])
-        for label in scored:
-            self._send_files(entry, label, label)
+        record = entry.record
+        with _saving_acknowledgements(entry):
+            # The arena files a result under the label's present attempt, so the order matters.
+            for cut in record.cuts:
+                with _saving_acknowledgements(entry):
+                    if cut.rollout:
+                        self._send_result(entry, cut.label, cut.name, cut.rollout)
+                        self._send_files(entry, cut.label, cut.name)
+                path = f"{_path(entry)}/episodes/{cut.label}/reruns"
+                rerun = Rerun(attempt=cut.attempt, reason=cut.reason)
+                self._once(entry, f"{cut.name}/rerun", self._client.post, path, rerun)
+            for label in (scored := record.scores):
+                self._send_result(entry, label, label, record.rollouts[label])
+            for label in scored:
+                self._send_files(entry, label, label)
 
     def send_all(self, entry: Entry) -> Receipt:
         """The verdict goes last, since the arena takes no file after it."""
         self.send_episodes(entry)
-        if verdict := entry.record.verdict:
-            self._once(entry, "verdict", self._put, f"{_path(entry)}/verdict", verdict)
-        else:
-            self._once(entry, "end", self._client.post, f"{_path(entry)}/abandonment", None)
-        return self.receipt(entry)
+        with _saving_acknowledgements(entry):
+            if verdict := entry.record.verdict:
+                reply = self._once(entry, "verdict", self._put, f"{_path(entry)}/verdict", verdict)
+            else:
+                reply = self._once(entry, "end", self._client.post, f"{_path(entry)}/abandonment")
+        return Receipt.model_validate(reply) if reply else self.receipt(entry)
 
     def _send_result(self, entry: Entry, label: str, name: str, rollout: Rollout) -> None:
         values = rollout.model_dump(include=set(EpisodeResult.model_fields))
@@ -168,35 +174,39 @@ class Broker:
             path = f"{_path(entry)}/episodes/{label}/files/{kind}"
             self._once(entry, f"{name}/{kind}", self._upload, path, file)
 
-    def _once(self, entry: Entry, name: str, send: Callable[..., object], *what: object) -> None:
+    def _once(self, entry: Entry, name: str, send: Callable[..., object], *what: object) -> object:
+        """Returns the arena's reply, if it was sent just now."""
         record = entry.record
         if name in record.sent or name in record.refused:
-            return
+            return None
         try:
-            send(*what)
-            record.sent.append(name)
+            reply = send(*what)
         except ArenaError as error:
             if not (error.status == _TOO_LARGE or (error.code and error.status in _FOR_GOOD)):
                 raise
             self._tell(f"The arena refused {name} ({error}). It stays on this computer.")
             record.refused.append(name)
-        entry.save()
+            return None
+        record.sent.append(name)
+        return reply
 
-    def _put(self, path: str, body: object) -> None:
+    def _put(self, path: str, body: object) -> object:
         # The reply is read, since a network's sign-in page also answers 200.
-        self._client.call("PUT", path, body)
+        return self._client.call("PUT", path, body)
 
     def _upload(self, path: str, file: Path) -> None:
-        asked = UploadRequest(size=max(file.stat().st_size, 1))
-        target = UploadTarget.model_validate(self._client.post(f"{path}/target", asked))
-        if target.url and target.upload_id and self._stored(target.url, file):
-            done = UploadConfirmation(upload_id=target.upload_id)
-            try:
-                self._client.post(f"{path}/confirmation", done)
-                return
-            except ArenaError as error:
-                if error.status != 409:
-                    raise
+        if self._has_store:
+            asked = UploadRequest(size=max(file.stat().st_size, 1))
+            target = UploadTarget.model_validate(self._client.post(f"{path}/target", asked))
+            self._has_store = target.url is not None
+            if target.url and target.upload_id and self._stored(target.url, file):
+                done = UploadConfirmation(upload_id=target.upload_id)
+                try:
+                    self._client.post(f"{path}/confirmation", done)
+                    return
+                except ArenaError as error:
+                    if error.status != 409:
+                        raise
         # Also the way round a firewall that lets only the arena through.
         with file.open("rb") as content:
             self._client.call("PUT", path, content=content)
@@ -209,6 +219,16 @@ class Broker:
     def _note_wait(self, reply: httpx.Response) -> None:
         seconds = reply.headers.get("Retry-After", "")
         self._retry_after = float(seconds) if seconds.isdecimal() else None
+
+
+@contextlib.contextmanager
+def _saving_acknowledgements(entry: Entry) -> Iterator[None]:
+    before = entry.record.sent + entry.record.refused
+    try:
+        yield
+    finally:
+        if entry.record.sent + entry.record.refused != before:
+            entry.save()
 
 
 def _path(entry: Entry) -> str:
