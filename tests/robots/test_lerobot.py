@@ -150,7 +150,7 @@ def test_the_check_derives_the_platform_and_sends_no_target(
     assert limits.max_step[4:] == pytest.approx([18, 10], abs=0.1)
     assert report.pictures["front"].exists() and not servos.goals
     assert limits.units[4:] == ("deg", "0..100") and limits.names[0] == "shoulder_pan.pos"
-    with pytest.raises(EvaluationError, match=r"left holding its pose\. Connecting turns"):
+    with pytest.raises(EvaluationError, match=r"holding its pose\. Connecting turns"):
         check_station(config, tmp_path)
 
 

@@ -35,11 +35,12 @@ class StationReport:
 
 
 def check_station(
-    config: Config, folder: Path, confirm: Callable[[str], bool] = lambda warning: False
+    config: Config, folder: Path, confirm: Callable[[str], bool] | None = None
 ) -> StationReport:
     """Connects, and saves a picture from each camera in `folder`.
 
-    `confirm` is asked first if connecting could drop an arm that was left holding.
+    `confirm` is asked first if connecting could drop the arm. With nobody to ask, an arm that this
+    station left holding is refused.
     """
     notes: list[str] = []
 
@@ -61,8 +62,8 @@ def check_station(
     with contextlib.closing(Driver.load(config, still=True)) as driver:
         rig = Rig(config, driver, find_platform)
         warning = rig.warning_before_connecting
-        if warning and rig.was_left_holding and not confirm(warning):
-            raise EvaluationError(f"the arm was left holding its pose. {warning} Then use --yes")
+        if warning and not (confirm(warning) if confirm else not rig.was_left_holding):
+            raise EvaluationError(f"the arm may be holding its pose. {warning} Then use --yes")
         notes += rig.connect()
         moments = [time.monotonic()]
         while len(moments) < 4 or moments[-1] < moments[0] + SECONDS:

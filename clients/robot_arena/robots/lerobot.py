@@ -80,7 +80,7 @@ class LeRobot:
             "tolerance": TOLERANCE * (self._high - self._low),
             "max_step": np.where(self._is_position, self._max_step, self._high - self._low),
         }
-        action = {key: each.round(2).tolist() for key, each in limits.items()}
+        action = {key: each.round(4).tolist() for key, each in limits.items()}
         action.update(names=self._columns, units=list(self._units.values()))
         space = "joint_position" if self._is_position.all() else "action"
         return {

@@ -34,13 +34,14 @@ def check(
     from robot_arena.evaluator.errors import EvaluationError
 
     def confirm(warning: str) -> bool:
-        return yes or (sys.stdin.isatty() and typer.confirm(f"{warning} Connect?", err=True))
+        return yes or typer.confirm(f"{warning} Connect?", err=True)
 
     try:
         config = read_config(file, needs_arena=False)
         # What a driver prints must not get into the data.
         with contextlib.redirect_stdout(sys.stderr):
-            report = check_station(config, folder or config.folder / "check", confirm)
+            ask = confirm if yes or sys.stdin.isatty() else None
+            report = check_station(config, folder or config.folder / "check", ask)
     except EvaluationError as error:
         raise CommandError(str(error)) from None
     state = {name: values.round(4).tolist() for name, values in report.state.items()}
