@@ -35,7 +35,7 @@ class Filmed(Simulator):
 @pytest.fixture
 def export(bench, tmp_path):  # noqa: F811
     bench.robot = Filmed()
-    bench.servers["oak"].reply = {"actions": [[1, -0.1 * step] for step in range(STEPS)]}
+    bench.servers["oak"].reply = {"actions": [[1, 0.1 * step] for step in range(STEPS)]}
     bench.write(
         station={"robot": "tests.experiments.bench:Simulator", "max_steps": STEPS},
         tasks=[{"instruction": "stack the {thing}", "scenes": {"thing": ["cup", "box"]}}],
