@@ -50,7 +50,9 @@ def compare(folder: Path, videos: str, rollouts: int, jobs: list[str]) -> None:
     seeds = list(dict.fromkeys(row["seed"] for row in rows))
 
     options = ["--these-seeds", *seeds, *["--videos", folder] * (videos == "all")]
-    lines, plain = timed(PYTHON, EXAMPLE / "measure.py", *CHECKPOINTS, *options)
+    # With such small models and matrices, one thread is the plain loop's best setting.
+    loop = ["env", "OMP_NUM_THREADS=1", PYTHON, EXAMPLE / "measure.py"]
+    lines, plain = timed(*loop, *CHECKPOINTS, *options)
     alone = {row["checkpoint"]: row["steps"] for row in map(json.loads, lines.splitlines())}
     same = sum(int(row["steps"]) == alone[row["policy"]][seeds.index(row["seed"])] for row in rows)
     print(

@@ -26,6 +26,8 @@ def import_simulator(module: str) -> Any:
     """Imports it, set to render without a screen if there is none."""
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         os.environ.setdefault("MUJOCO_GL", "egl")
+    # Jobs fill the cores already, and threads only slow a simulator's small matrices.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         return importlib.import_module(module)
     except ImportError as error:
