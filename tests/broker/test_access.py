@@ -65,6 +65,7 @@ POST /api/v1/experiments/1/rounds/recover
 GET /api/v1/sessions/1/earlier-picture/1
 POST /api/v1/sessions
 POST /api/v1/sessions/1/abandonment
+POST /api/v1/sessions/1/episodes/A
 PUT /api/v1/sessions/1/episodes/A
 PUT /api/v1/sessions/1/episodes/A/files/left
 POST /api/v1/sessions/1/episodes/A/files/left/confirmation

@@ -1,10 +1,13 @@
 """Sessions of more than two episodes, and attempts that are run again."""
 
+import io
+
 import pytest
 from sqlalchemy import select
 
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.outbox import OutboxRow
+from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.wire.api.experiments import RoundAssignment
 from tests.experiments.lab import Lab
 
@@ -62,3 +65,18 @@ def test_a_second_attempt_needs_a_rollout_of_its_own(api, person):
     person.post(f"/sessions/{session_id}/episodes/A/reruns", CUT)
     person.put(f"/sessions/{session_id}/episodes/A", {"progress": 1})
     assert person.put(f"/sessions/{session_id}/verdict", {"preference": "A"})["status"] == "held"
+
+
+def test_a_result_and_its_files_arrive_together_or_not_at_all(api, person):
+    path = f"/sessions/{api.start(person)}/episodes/A"
+
+    def send(result, status=None, **files):
+        form = {kind: (io.BytesIO(content), kind) for kind, content in files.items()}
+        return person.call("POST", path, status=status, data={"result": result, **form})
+
+    send('{"progress": 2}', 422, left=b"a video")
+    send('{"progress": 1}', 422, left=b"a video", ceiling=b"no such camera")
+    assert person.get(path.replace("episodes/A", "receipt"))["episodes"] == []
+    assert send('{"progress": 1}', left=b"a video", trajectory=b"rows")["episodes"] == ["A"]
+    with api.runtime.database.read() as db:
+        assert sorted(db.scalars(select(Upload.kind))) == ["left", "trajectory"]

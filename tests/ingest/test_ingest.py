@@ -7,15 +7,17 @@ from prometheus_client import REGISTRY
 from sqlalchemy import select
 
 from robot_arena.broker.tasks import CONSUMER as BROKER
+from robot_arena.core.database.tables.ingest import SceneDifference
 from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.events.delivery import deliver_next
 from robot_arena.core.events.kinds import EpisodeUploaded
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.objects.store import StoreUnavailable
 from robot_arena.ingest.tasks import CONSUMER
+from tests.experiments.lab import Lab
 from tests.support.api import Api
 from tests.support.rows import drain
-from tests.support.videos import encode, mp4, pictures, repackaged
+from tests.support.videos import encode, mp4, pictures, repackaged, table
 
 embedded = pytest.mark.parametrize("backend", ["embedded"])
 
@@ -77,6 +79,8 @@ def test_a_trajectory_is_never_read(runtime, monkeypatch):
     api.play(api.judge, session := api.start(api.judge))
     api.judge.put(f"/sessions/{session}/episodes/A/files/trajectory", data=pickle.dumps([1]))
     monkeypatch.setattr(runtime.objects, "read", lambda *_: pytest.fail("it was read"))
+    with runtime.database.write() as db:
+        announce(db, EpisodeUploaded(1, 1))
     assert deliver_next(runtime, CONSUMER)
     assert announced(runtime) == []
 
@@ -121,3 +125,21 @@ def test_an_outage_of_the_store_neither_flags_a_video_nor_parks_it(open_runtime,
     assert videos(api, session)[0]["state"] == "pending"
     drain(runtime, CONSUMER)
     assert videos(api, session)[0]["state"] == "ready"
+
+
+@embedded
+@pytest.mark.parametrize("labels", ["ABCDE", "EDCBA"])
+def test_each_start_is_compared_with_the_first_episodes(runtime, labels):
+    lab = Lab(Api(runtime), manual=True, policies=[{"name": name} for name in "vwxyz"])
+    round_ = lab.ask()["round"]
+    session = f"/sessions/{round_['session_id']}"
+    for label in labels:
+        lab.score(round_, label, 1)
+        start = table(cup=200 if label == "D" else 100)
+        lab.person.put(f"{session}/episodes/{label}/files/video", data=encode([start]))
+        drain(runtime, CONSUMER)
+    lab.person.put(f"{session}/verdict", {})
+    shown = lab.person.get(session)["start_differences"]
+    assert [(each["label"], each["share"] > 0) for each in shown] == [(x, x == "D") for x in "BCDE"]
+    with runtime.database.read() as db:
+        assert labels != "ABCDE" or len(db.scalars(select(SceneDifference)).all()) == 4

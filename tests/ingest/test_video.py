@@ -236,3 +236,19 @@ def test_a_file_with_any_bytes_changed_is_flagged_or_plays(check, tmp_path, cont
             outcomes.add("plays")
             assert len(decoded((tmp_path / STREAMABLE).read_bytes())[2]) == summary.frames
     assert outcomes == {"flagged", "plays"}
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
+def test_a_pause_in_a_video_is_kept(check, tmp_path, codec):
+    file, milliseconds = io.BytesIO(), (0, 100, 200, 900, 1000, 1100)
+    with av.open(file, "w", format="matroska") as output:
+        stream = output.add_stream(codec, 10)
+        stream.width, stream.height = 64, 48
+        for image, moment in zip(pictures(0), milliseconds, strict=True):
+            frame = av.VideoFrame.from_ndarray(image, format="rgb24")
+            frame.pts, frame.time_base = moment // 100, Fraction(1, 10)
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
+    assert check(file.getvalue()).transcoded == (codec == "mpeg4")
+    _, times, _ = decoded((tmp_path / STREAMABLE).read_bytes())
+    assert [round(1000 * (each - times[0])) for each in times] == list(milliseconds)

@@ -1,6 +1,9 @@
 """Measuring how alike the episodes of a session started."""
 
 import io
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import groupby
 
 import PIL.Image
 from sqlalchemy import select
@@ -11,38 +14,47 @@ from robot_arena.core.runtime import Runtime
 from robot_arena.wire.scenes import changed_areas
 
 
-def differences_from(runtime: Runtime, upload_id: int) -> list[SceneDifference]:
-    """This video's first frame against the same camera's in the session's other episodes."""
+def differences_from(runtime: Runtime, upload_ids: Collection[int]) -> list[SceneDifference]:
+    """These videos' first frames against the same camera's in their sessions' first episodes.
+
+    If one is itself the first that has been checked, each of the others is set against it.
+    """
+    sessions = select(Episode.session_id).join(Upload).where(Upload.id.in_(upload_ids))
+    checked = (
+        select(Episode.session_id, Upload.kind, Upload.id, Media.frame_key)
+        .join_from(Episode, Upload)
+        .join(Media)
+        .where(Episode.session_id.in_(sessions.correlate(None)), Episode.cut_reason.is_(None))
+        .where(~Upload.replaced, Upload.taken_down_at.is_(None), Media.frame_key.is_not(None))
+        .order_by(Episode.session_id, Upload.kind, Episode.label)
+    )
     with runtime.database.read() as db:
-        upload = db.get_one(Upload, upload_id)
-        checked = select(Episode.label, Upload.id, Media.frame_key).join_from(Episode, Upload)
-        rows = db.execute(
-            checked.join(Media).where(
-                Episode.session_id == upload.episode.session_id,
-                Episode.cut_reason.is_(None),
-                Upload.kind == upload.kind,
-                ~Upload.replaced,
-                Upload.taken_down_at.is_(None),
-                Media.frame_key.is_not(None),
-            )
-        ).all()
-    frames = {row.id: row for row in rows}
-    if (own := frames.pop(upload_id, None)) is None or not frames:
-        return []
-    pictures = {row.id: _picture(runtime, str(row.frame_key)) for row in rows}
-    pairs = (sorted((own, other), key=lambda row: row.label) for other in frames.values())
-    return [
-        SceneDifference(
-            upload_id=first.id,
-            other_upload_id=later.id,
-            share=float(changed_areas(pictures[first.id], pictures[later.id]).mean()),
-        )
-        for first, later in pairs
-    ]
+        rows = db.execute(checked).all()
+    found = []
+    for _, (first, *others) in groupby(rows, lambda row: (row.session_id, row.kind)):
+        later = [row for row in others if first.id in upload_ids or row.id in upload_ids]
+        # One lost picture must not keep the other sessions from being measured.
+        with suppress(FileNotFoundError):
+            picture = _read(runtime, first.frame_key) if later else b""
+            for row in later:
+                share = _share(picture, _read(runtime, row.frame_key))
+                found.append(
+                    SceneDifference(upload_id=first.id, other_upload_id=row.id, share=share)
+                )
+    return found
 
 
-def _picture(runtime: Runtime, key: str) -> PIL.Image.Image:
+def _read(runtime: Runtime, key: str) -> bytes:
+    return b"".join(runtime.objects.read(key))
+
+
+def _share(first: bytes, later: bytes) -> float:
+    # A simulator starts every policy from the very same picture.
+    return 0.0 if first == later else float(changed_areas(_picture(first), _picture(later)).mean())
+
+
+def _picture(jpeg: bytes) -> PIL.Image.Image:
     """The decoder wrote this file, so it is no stranger's."""
-    picture = PIL.Image.open(io.BytesIO(b"".join(runtime.objects.read(key))), formats=["JPEG"])
+    picture = PIL.Image.open(io.BytesIO(jpeg), formats=["JPEG"])
     picture.thumbnail((640, 640))
     return picture

@@ -63,12 +63,14 @@ def on_upload(event: EpisodeUploaded, delivery: Delivery) -> None:
 def on_media_ready(event: MediaReady, delivery: Delivery) -> None:
     """An event of its own, so that two videos which were checked at once still meet."""
     runtime = delivery.runtime
+    events = [event, *delivery.absorb(MediaReady, limit=50)]
     try:
-        differences = differences_from(runtime, event.upload_id)
+        differences = differences_from(runtime, [each.upload_id for each in events])
     except StoreUnavailable as error:
         raise Postpone(str(error), runtime.settings.event_retry_seconds) from error
     with delivery.effect() as db:
-        lock(db, f"scenes {event.session_id}")
+        for session_id in sorted({each.session_id for each in events}):
+            lock(db, f"scenes {session_id}")
         for difference in differences:
             db.merge(difference)
 

@@ -31,6 +31,7 @@ _BROWSER_CODECS = ("h264", "vp9", "libdav1d")
 _BROWSER_PIXELS = ("yuv420p", "yuvj420p")
 # Compression leaves this much ripple, out of 255, on a picture of one colour.
 _RIPPLE = 8
+_TICK = Fraction(1, 90_000)
 
 
 def prepare(folder: Path, limits: Limits) -> Summary:
@@ -188,8 +189,14 @@ def _transcode(original: Path, copy: Path, limits: Limits, summary: Summary) -> 
         for name in ("width", "height", "colorspace", "color_primaries", "color_trc"):
             setattr(track, name, getattr(model, name))
         track.set_display_matrix(display.matrix)
-        for number, frame in enumerate(map(display.playable, itertools.chain([first], frames))):
-            frame.pts, frame.time_base = number, 1 / rate
+        track.codec_context.time_base = track.time_base = _TICK
+        start, last = first.time or 0.0, -1
+        for number, shown in enumerate(itertools.chain([first], frames)):
+            # Pauses are kept. AVI has no times of its own, and a damaged file's may go back.
+            timed = shown.time is not None and container.format.name != "avi"
+            seconds = (shown.time or 0.0) - start if timed else float(number / rate)
+            frame, last = display.playable(shown), max(round(seconds / _TICK), last + 1)
+            frame.pts, frame.time_base = last, _TICK
             frame.pict_type = av.video.frame.PictureType.NONE
             output.mux(track.encode(frame))
         output.mux(track.encode())

@@ -5,12 +5,12 @@ from datetime import timedelta
 from typing import Any
 
 from natsort import natsorted
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from robot_arena.broker.experiments.access import is_insider, may_manage
 from robot_arena.broker.experiments.changes import changes_of
 from robot_arena.broker.experiments.provenance import provenance_of
-from robot_arena.broker.experiments.servers import server_state
+from robot_arena.broker.experiments.servers import server_state, servers_of
 from robot_arena.broker.http.access import Caller, reads_every_experiment
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.etags import etag_of
@@ -24,6 +24,12 @@ from robot_arena.wire.api import experiments as api
 from robot_arena.wire.api.experiments import ExperimentState
 
 IDLE_AFTER = timedelta(minutes=10)
+
+_LAST_PLAYED = (
+    select(func.max(Session.active_at))
+    .join(Round)
+    .where(UNFINISHED, Round.experiment_id == bindparam("experiment"))
+)
 
 
 def is_current(experiment: Experiment) -> bool:
@@ -61,11 +67,11 @@ def summary_of(db: Transaction, experiment: Experiment) -> api.ExperimentSummary
         **{name: getattr(experiment, name) for name in copied},
         **{name: getattr(experiment.analysis, name, None) for name in analysed},
     )
-    open_rounds = select(func.max(Session.active_at)).join(Round).where(UNFINISHED)
-    played_at = db.scalar(open_rounds.where(Round.experiment_id == experiment.id))
+    ended = summary.state in api.ENDED
+    played_at = None if ended else db.scalar(_LAST_PLAYED, {"experiment": experiment.id})
     heard_at = max(filter(None, (played_at, experiment.last_round_at, experiment.active_at)))
     summary.round_open = played_at is not None
-    if summary.state in api.ENDED:
+    if ended:
         summary.ended_at = experiment.stopped_at or summary.last_round_at or summary.created_at
     elif experiment.paused_for and heard_at == experiment.active_at and not experiment.stopped_at:
         summary.state = ExperimentState.PAUSED
@@ -83,8 +89,10 @@ def detail_of(
     summary, servers = summary_of(db, experiment), None
     manageable = may_manage(who, experiment)
     # While a round is open, a server's state could show which label it has.
-    if manageable and not summary.round_open:
-        servers = [server_state(db, each) for each in experiment.entries if not experiment.manual]
+    if manageable and not db.scalar(_LAST_PLAYED, {"experiment": experiment.id}):
+        servers = (
+            [] if experiment.manual else [*map(server_state, servers_of(db, experiment.entries))]
+        )
     tasks, result = experiment.tasks, (experiment.analysis and experiment.analysis.result) or None
     if task_page:
         tasks = tasks[(task_page - 1) * api.TASKS_A_PAGE :][: api.TASKS_A_PAGE]

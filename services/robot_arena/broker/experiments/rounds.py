@@ -10,7 +10,7 @@ from robot_arena.broker.experiments.opening import PLACE, add_round
 from robot_arena.broker.experiments.provenance import note_setup
 from robot_arena.broker.experiments.queries import standing_of
 from robot_arena.broker.experiments.recovery import voucher_for
-from robot_arena.broker.experiments.servers import check_station, why_paused
+from robot_arena.broker.experiments.servers import check_station, servers_of, why_paused
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.sessions.assignment import new_ticket_url
@@ -65,11 +65,12 @@ def next_round(
         done = {each.version_id for each in unfinished.session.episodes if each.reported_at}
         entries = [entry for entry in entries if entry.version_id not in done]
 
-    reply.notice = None if experiment.manual else why_paused(db, entries)
+    servers = [] if experiment.manual else servers_of(db, entries)
+    reply.notice = why_paused(servers)
     reply.state = ExperimentState.PAUSED if reply.notice else ExperimentState.RUNNING
     if not reply.notice:
-        if not experiment.manual:
-            check_station(db, who, experiment, entries, request)
+        if servers:
+            check_station(db, who, experiment, servers, request)
         if unfinished and not resumed:
             close_session(db, settings, unfinished.session, SessionState.EXPIRED)
             unfinished.replayed_at = now()

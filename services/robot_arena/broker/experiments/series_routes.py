@@ -12,7 +12,8 @@ from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.routing import api_blueprint, route
 from robot_arena.broker.people.organizations import find_organization
 from robot_arena.broker.sessions.visibility import experiments_shown_to
-from robot_arena.core.database.tables.experiments import Analysis, Experiment
+from robot_arena.core.database.tables.experiments import Analysis, Experiment, ExperimentEntry
+from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api import experiments as api
 
@@ -22,13 +23,15 @@ blueprint = api_blueprint("Series")
 @route(blueprint, "GET", "/series/<name:name>", Access.PUBLIC)
 def get_series(name: str, query: api.SeriesQuery) -> api.Series:
     """The champion, and each challenge with its outcome and its policies' rates."""
+    entries = selectinload(Experiment.entries).joinedload(ExperimentEntry.version)
+    policies_too = entries.joinedload(PolicyVersion.policy)
     with runtime().database.read(steady=True) as db:
         rows = db.execute(
             select(Experiment, Analysis.result["policies"])
             .filter_by(series=name, discarded=False, organization_id=_owner(db, name, query))
             .outerjoin(Analysis)
             .where(experiments_shown_to(viewer()))
-            .options(joinedload(Experiment.analysis), selectinload(Experiment.entries))
+            .options(joinedload(Experiment.analysis), policies_too)
             .order_by(Experiment.id)
         ).all()
         champion, challenges = None, []

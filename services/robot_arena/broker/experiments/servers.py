@@ -1,35 +1,57 @@
 """Whether an experiment's policies can be run now."""
 
 from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select
 
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.platforms.registry import runnable_platform
 from robot_arena.broker.platforms.stations import offered
 from robot_arena.core.database.tables.experiments import IN_EXPERIMENT, Experiment, ExperimentEntry
+from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import CheckSchedule, PolicyHealth
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.experiments import RoundRequest, ServerState
 from robot_arena.wire.api.people import Station
 from robot_arena.wire.api.policies import PolicyStatus
+from robot_arena.wire.config import OVERLAP
 
 _WITHDRAWN = (PolicyStatus.PAUSED, PolicyStatus.RETIRED)
 _CHANGED = "its weights are not those that the experiment began with; put them back"
+_SERVERS = (
+    select(Policy, PolicyHealth, CheckSchedule.failures)
+    .outerjoin_from(Policy, PolicyHealth)
+    .outerjoin_from(Policy, CheckSchedule)
+    .where(Policy.id.in_(bindparam("policies", expanding=True)))
+)
 
 
-def server_state(db: Transaction, entry: ExperimentEntry) -> ServerState:
-    version, policy = entry.version, entry.version.policy
-    health, state, problem = db.get(PolicyHealth, policy.id), "ready", None
+class Server(NamedTuple):
+    entry: ExperimentEntry
+    policy: Policy
+    health: PolicyHealth | None
+    # Failures in rollouts that no check has followed yet.
+    failures: int | None
+
+
+def servers_of(db: Transaction, entries: Collection[ExperimentEntry]) -> list[Server]:
+    ids = [entry.version.policy_id for entry in entries]
+    rows = {row[0].id: row for row in db.execute(_SERVERS, {"policies": ids})}
+    return [Server(entry, *rows[entry.version.policy_id]) for entry in entries]
+
+
+def server_state(server: Server) -> ServerState:
+    entry, policy, health, failures = server
+    version, state, problem = entry.version, "ready", None
     # A baseline's errors and address are its owner's.
     own = policy.status == IN_EXPERIMENT
     if version.replaced_at or policy.weights_unconfirmed:
         state, problem = "changed", _CHANGED
     elif policy.status in _WITHDRAWN:
         state, problem = "withdrawn", f"the policy is {policy.status}"
-    elif health is None or health.revision != policy.revision:
-        state, problem = "checking", "it is being checked"
-    elif (schedule := db.get(CheckSchedule, policy.id)) and schedule.failures:
-        # It has failed in a rollout since its last check.
+    elif health is None or health.revision != policy.revision or failures:
         state, problem = "checking", "it is being checked"
     elif not health.healthy:
         state, problem = "unreachable", (own and health.error) or "its server does not answer"
@@ -44,12 +66,12 @@ def server_state(db: Transaction, entry: ExperimentEntry) -> ServerState:
     return ServerState.model_validate({"name": entry.name, "state": state, "problem": problem})
 
 
-def why_paused(db: Transaction, entries: Collection[ExperimentEntry]) -> str | None:
+def why_paused(servers: Collection[Server]) -> str | None:
     """Returns what keeps these from playing, or None if they are all ready.
 
     It names no policy: the evaluator may just have seen one label fail.
     """
-    if not (states := {server_state(db, entry).state for entry in entries} - {"ready"}):
+    if not (states := {server_state(server).state for server in servers} - {"ready"}):
         return None
     if states == {"checking"}:
         return "A policy's server is being checked."
@@ -61,13 +83,14 @@ def check_station(
     db: Transaction,
     who: Caller,
     experiment: Experiment,
-    entries: Collection[ExperimentEntry],
+    servers: Collection[Server],
     request: RoundRequest,
 ) -> None:
     platform = runnable_platform(db, experiment.platform)
     station = request.station or who.station or Station()
     has = offered(platform, station, request.cameras, history=request.history)
-    needs = (db.get_one(PolicyHealth, entry.version.policy_id).needs for entry in entries)
+    has -= set() if request.overlap else {OVERLAP}
+    needs = (server.health.needs for server in servers if server.health)
     if lacking := set(" ".join(needs).split()) - has:
         message = f"a policy needs what this station lacks: {', '.join(sorted(lacking))}"
         raise Refusal(409, message, field="cameras")

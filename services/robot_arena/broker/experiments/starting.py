@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from robot_arena.broker.experiments.provenance import without_secrets
-from robot_arena.broker.experiments.servers import server_state
+from robot_arena.broker.experiments.servers import server_state, servers_of
 from robot_arena.broker.experiments.tallies import mark_changed
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
@@ -207,13 +207,13 @@ def _check_distinct(experiment: Experiment) -> None:
 def _update_servers(db: Transaction, experiment: Experiment, request: NewExperiment) -> None:
     """Takes new addresses and tokens, and has any server that is not ready checked again."""
     given = {entry.name: entry for entry in request.policies}
-    for entry in experiment.entries:
-        policy, asked = entry.version.policy, given[entry.name]
+    for server in servers_of(db, experiment.entries):
+        entry, policy, asked = server.entry, server.policy, given[server.entry.name]
         entry.details = _details(asked)
         if policy.status != IN_EXPERIMENT or experiment.manual:
             continue
         moved = (policy.url, policy.authorization) != (asked.url, asked.authorization)
-        if moved or server_state(db, entry).state not in ("ready", "checking"):
+        if moved or server_state(server).state not in ("ready", "checking"):
             policy.url, policy.authorization = asked.url, asked.authorization
             policy.revision += 1
     experiment.active_at, experiment.paused_for = now(), None

@@ -44,6 +44,11 @@ def set_taken_down(
 def take_down_copies(db: Transaction, upload_id: int) -> None:
     """Once a video has been checked: if it or a copy of it is taken down, all of them are."""
     lock(db, _LOCK)
+    # A simulator may give thousands of equal videos, which are then not worth loading.
+    own = select(Media.fingerprint).filter_by(upload_id=upload_id).correlate(None)
+    down = select(Upload.id).join(Media).where(Upload.taken_down_at.is_not(None))
+    if not db.scalar(down.where(Media.fingerprint == own.scalar_subquery()).limit(1)):
+        return
     uploads = _with_copies(db, [upload_id])
     if moment := next((upload.taken_down_at for upload in uploads if upload.taken_down_at), None):
         for upload in uploads:

@@ -35,6 +35,7 @@ from robot_arena.wire.api.sessions import (
     SessionStatus,
     Side,
 )
+from robot_arena.wire.config import OVERLAP
 
 FIRST_WAIT = timedelta(seconds=15)
 LONGEST_WAIT = timedelta(hours=1)
@@ -164,6 +165,8 @@ def _choose(
     platform, station = runnable_platform(db, request.platform), who.station or Station()
     recorded = offered(platform, station, None, history=request.history)
     stated = offered(platform, request.station or station, request.cameras, history=request.history)
+    if not request.overlap:
+        recorded, stated = recorded - {OVERLAP}, stated - {OVERLAP}
     pool, candidates = available(stated)
     # Asking again never redraws.
     if last and last.status not in _FINISHED and not db.scalar(_RELEASED, {"id": last.id}):

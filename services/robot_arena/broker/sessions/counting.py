@@ -17,6 +17,7 @@ from robot_arena.wire.api.integrity import HoldKind
 from robot_arena.wire.api.sessions import LABELS, SessionKind, SessionState, SessionStatus
 
 _BATCH = 5000
+_STANDING_VOIDS = select(Void).filter_by(restored_at=None)
 
 
 def guard_counting(db: Transaction, *, exclusive: bool = False) -> None:
@@ -38,8 +39,10 @@ def recount(db: Transaction, sessions: Sequence[Session]) -> int:
         if session.status != before and session.kind == SessionKind.ROUND:
             moved_rounds[session] = before
             if SessionStatus.SCORED in (before, session.status):
-                announce(db, RoundChanged(session.id))
+                announce(db, RoundChanged(session.id), ring=False)
     follow_rounds(db, moved_rounds)
+    if not changes:
+        return 0
     _update_comparisons(db, changes)
     count_paid_sessions(db, {row: changes[row.id] for row in sessions if row.id in changes})
     kinds = {1: SessionCounted, -1: SessionUncounted}
@@ -67,7 +70,7 @@ def status_of(session: Session, holds: Sequence[Hold], voids: Sequence[Void]) ->
 
 
 def standing_voids(db: Transaction) -> Sequence[Void]:
-    return db.scalars(select(Void).filter_by(restored_at=None)).all()
+    return db.scalars(_STANDING_VOIDS).all()
 
 
 def holds_of(db: Transaction, sessions: Sequence[Session]) -> defaultdict[int, list[Hold]]:

@@ -1,13 +1,17 @@
 """The routes of a session in progress: the only ones that an access code opens."""
 
+from flask import request
+from pydantic import ValidationError
+
 from robot_arena.broker.http.access import Access, caller
 from robot_arena.broker.http.context import body_stream, relay_url, runtime
-from robot_arena.broker.http.errors import Refusal
+from robot_arena.broker.http.errors import Refusal, invalid_model
 from robot_arena.broker.http.routing import api_blueprint, route
 from robot_arena.broker.sessions import lifecycle, uploads
 from robot_arena.broker.sessions.assignment import open_session
 from robot_arena.wire.api.sessions import (
     ALL_LABELS,
+    MAX_FORM_BYTES,
     Assignment,
     EpisodeResult,
     NewSession,
@@ -50,6 +54,17 @@ def put_episode(session_id: str, label: str, body: EpisodeResult) -> Receipt:
         return lifecycle.receipt_for(db, session)
 
 
+@route(blueprint, "POST", _EPISODE, Access.EVALUATOR, max_bytes=MAX_FORM_BYTES)
+def post_episode(session_id: str, label: str) -> Receipt:
+    """A result and its small files in one form: `result` as JSON, and each file by its kind."""
+    try:
+        result = EpisodeResult.model_validate_json(request.form.get("result", ""))
+    except ValidationError as error:
+        raise invalid_model(error) from None
+    files = {kind: file.stream for kind, file in request.files.items()}
+    return uploads.receive_episode(runtime(), caller(), session_id, _label(label), result, files)
+
+
 @route(blueprint, "POST", f"{_EPISODE}/reruns", Access.EVALUATOR)
 def run_episode_again(session_id: str, label: str, body: Rerun) -> Receipt:
     """Set a spoiled or cut attempt aside, to run the policy again. Send its result and files first.
@@ -65,8 +80,7 @@ def run_episode_again(session_id: str, label: str, body: Rerun) -> Receipt:
 @route(blueprint, "PUT", _FILE, Access.EVALUATOR)
 def put_file(session_id: str, label: str, kind: str) -> Receipt:
     """Send the video of one of the platform's cameras, or the `trajectory`, as the raw body."""
-    uploads.receive_file(runtime(), caller(), session_id, _label(label), kind, body_stream())
-    return get_receipt(session_id)
+    return uploads.receive_file(runtime(), caller(), session_id, _label(label), kind, body_stream())
 
 
 @route(blueprint, "POST", f"{_FILE}/target", Access.EVALUATOR)

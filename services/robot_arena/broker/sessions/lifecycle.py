@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, bindparam, exists, select
 
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
@@ -35,13 +35,21 @@ from robot_arena.wire.api.sessions import (
 ROUND_IDLE_SECONDS = 24 * 3600
 
 
+# Built once: building a statement costs more than running it.
+_OWN = select(Session).where(
+    Session.public_id == bindparam("session"),
+    Session.evaluator_id == bindparam("evaluator"),
+    Session.kind != SessionKind.IMPORTED,
+)
+_OWN_LOCKED = _OWN.with_for_update(key_share=True)
+_ROLLOUTS = select(Rollout).filter_by(session_id=bindparam("session")).order_by(Rollout.failed_at)
+
+
 def own_session(db: Transaction, who: Caller, session_id: str, *, locked: bool = True) -> Session:
-    wanted = select(Session).filter_by(public_id=session_id, evaluator_id=who.id)
-    wanted = wanted.where(Session.kind != SessionKind.IMPORTED)
     if locked:
         guard_counting(db)
-        wanted = wanted.with_for_update(key_share=True)
-    if session := db.scalar(wanted):
+    wanted = _OWN_LOCKED if locked else _OWN
+    if session := db.scalar(wanted, {"session": session_id, "evaluator": who.id}):
         return session
     raise Refusal(404, "you have no such session", field="session_id")
 
@@ -189,7 +197,8 @@ def score_failures(db: Transaction, session: Session) -> None:
 
 
 def receipt_for(db: Transaction, session: Session) -> Receipt:
-    notice = " ".join(hold.detail for hold in session.holds if hold.decision is None)
+    holds = [] if session.state == SessionState.OPEN else session.holds
+    notice = " ".join(hold.detail for hold in holds if hold.decision is None)
     if notice:
         notice = f"Kept for the operator to review. {notice}"
     elif session.failed_label:
@@ -208,8 +217,7 @@ def receipt_for(db: Transaction, session: Session) -> Receipt:
 
 
 def _rollouts(db: Transaction, session: Session) -> Sequence[Rollout]:
-    seen = select(Rollout).filter_by(session_id=session.id).order_by(Rollout.failed_at)
-    return db.scalars(seen).all()
+    return db.scalars(_ROLLOUTS, {"session": session.id}).all()
 
 
 def _forfeits(rollouts: Sequence[Rollout]) -> list[Rollout]:

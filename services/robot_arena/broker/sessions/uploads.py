@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Mapping
 from typing import IO
 
-from sqlalchemy import func, select, update
+from sqlalchemy import select
 
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
@@ -13,6 +13,7 @@ from robot_arena.broker.sessions.lifecycle import (
     check_takes_episodes,
     labelled_episode,
     own_session,
+    receipt_for,
     record_episode,
 )
 from robot_arena.core.clock import now
@@ -21,10 +22,10 @@ from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import EpisodeUploaded
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
-from robot_arena.wire.api.sessions import EpisodeResult, SessionKind, UploadTarget
+from robot_arena.wire.api.sessions import EpisodeResult, Receipt, SessionKind, UploadTarget
 from robot_arena.wire.platforms import TRAJECTORY
 
-MAX_UPLOADS_PER_LABEL = 100
+MAX_UPLOADS_PER_ATTEMPT = 100
 
 
 def object_key(session_id: str, label: str, kind: str, upload_id: str) -> str:
@@ -33,16 +34,22 @@ def object_key(session_id: str, label: str, kind: str, upload_id: str) -> str:
     return f"sessions/{session_id}/{label}/{kind}-{upload_id}.{extension}"
 
 
-def attach(db: Transaction, episode: Episode, kind: str, key: str, size: int) -> None:
-    if db.scalar(select(Upload.id).filter_by(key=key)):
+def attach(
+    db: Transaction, episode: Episode, kind: str, key: str, size: int, *, ring: bool = True
+) -> None:
+    earlier = [upload for upload in episode.uploads if upload.kind == kind]
+    if any(upload.key == key for upload in earlier):
         return
-    slot = {"episode_id": episode.id, "kind": kind}
-    db.execute(update(Upload).filter_by(**slot).values(replaced=True))
+    for upload in earlier:
+        upload.replaced = True
     # A station that sends a video again must not undo its take-down.
-    taken_down_at = db.scalar(select(func.max(Upload.taken_down_at)).filter_by(**slot))
-    db.add(upload := Upload(**slot, key=key, size=size, taken_down_at=taken_down_at))
+    taken_down_at = max(filter(None, (upload.taken_down_at for upload in earlier)), default=None)
+    episode.uploads.append(
+        upload := Upload(kind=kind, key=key, size=size, taken_down_at=taken_down_at)
+    )
     db.flush()
-    announce(db, EpisodeUploaded(episode.session_id, upload.id))
+    if kind != TRAJECTORY:
+        announce(db, EpisodeUploaded(episode.session_id, upload.id), ring=ring)
 
 
 def receive_episode(
@@ -52,28 +59,28 @@ def receive_episode(
     label: str,
     result: EpisodeResult,
     files: Mapping[str, IO[bytes]],
-) -> Session:
+) -> Receipt:
     """A result together with its files: all of it is recorded, or none."""
     with runtime.database.read() as db:
         session = own_session(db, who, session_id, locked=False)
         for kind in files:
             check_file_kind(session, kind)
-        _check_takes_files(db, session)
+        _check_takes_files(session, labelled_episode(session, label))
     stored = {kind: _store(runtime, session_id, label, kind, files[kind]) for kind in files}
     with runtime.database.write() as db:
         session = own_session(db, who, session_id)
         episode = record_episode(db, session, label, result)
         for kind, (key, size) in stored.items():
-            attach(db, episode, kind, key, size)
-        return session
+            attach(db, episode, kind, key, size, ring=_is_awaited(session))
+        return receipt_for(db, session)
 
 
 def receive_file(
     runtime: Runtime, who: Caller, session_id: str, label: str, kind: str, source: IO[bytes]
-) -> None:
+) -> Receipt:
     _check_file_allowed(runtime, who, session_id, label, kind)
     key, size = _store(runtime, session_id, label, kind, source)
-    _record_file(runtime, who, session_id, label, kind, key, size)
+    return _record_file(runtime, who, session_id, label, kind, key, size)
 
 
 def offer_upload(
@@ -124,11 +131,17 @@ def _store(
 
 def _record_file(
     runtime: Runtime, who: Caller, session_id: str, label: str, kind: str, key: str, size: int
-) -> None:
+) -> Receipt:
     with runtime.database.write() as db:
         session = own_session(db, who, session_id)
-        attach(db, _episode_for_file(db, session, label), kind, key, size)
         session.active_at = now()
+        attach(db, _episode_for_file(session, label), kind, key, size, ring=_is_awaited(session))
+        return receipt_for(db, session)
+
+
+def _is_awaited(session: Session) -> bool:
+    """A simulator sends a round's videos many a second, and nobody waits for any one of them."""
+    return session.kind != SessionKind.ROUND
 
 
 def _check_file_allowed(
@@ -137,22 +150,18 @@ def _check_file_allowed(
     with runtime.database.read() as db:
         session = own_session(db, who, session_id, locked=False)
         check_file_kind(session, kind)
-        _episode_for_file(db, session, label)
+        _episode_for_file(session, label)
 
 
-def _episode_for_file(db: Transaction, session: Session, label: str) -> Episode:
+def _episode_for_file(session: Session, label: str) -> Episode:
     episode = labelled_episode(session, label)
-    _check_takes_files(db, session)
+    _check_takes_files(session, episode)
     if episode.reported_at is None:
         raise Refusal(409, f"send episode {label} before its files", field="label")
     return episode
 
 
-def _check_takes_files(db: Transaction, session: Session) -> None:
+def _check_takes_files(session: Session, episode: Episode) -> None:
     check_takes_episodes(session)
-    sent = select(func.count(Upload.id)).join(Episode).where(Episode.session_id == session.id)
-    # A round cannot be given up, so its files must not run out however often it is cut.
-    is_round = session.kind == SessionKind.ROUND
-    slots = sum(episode.attempt if is_round else 1 for episode in session.episodes)
-    if db.execute(sent).scalar_one() >= (most := MAX_UPLOADS_PER_LABEL * slots):
-        raise Refusal(409, f"this session takes {most} files", field="session_id")
+    if len(episode.uploads) >= MAX_UPLOADS_PER_ATTEMPT:
+        raise Refusal(409, f"an episode takes {MAX_UPLOADS_PER_ATTEMPT} files", field="label")

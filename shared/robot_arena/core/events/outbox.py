@@ -16,9 +16,16 @@ KEEP_DONE = timedelta(days=7)
 WAITING = and_(OutboxRow.done_at.is_(None), OutboxRow.parked_at.is_(None))
 PARKED = and_(OutboxRow.done_at.is_(None), OutboxRow.parked_at.is_not(None))
 
+_INSERT = insert(OutboxRow)
 
-def announce(db: Transaction, *events: Event, delay: timedelta = timedelta(0)) -> None:
-    """Store events with the change that they describe. Consumers are woken after the commit."""
+
+def announce(
+    db: Transaction, *events: Event, delay: timedelta = timedelta(0), ring: bool = True
+) -> None:
+    """Store events with the change that they describe. Consumers are woken after the commit.
+
+    Without `ring`, the dispatcher wakes them within a second, once for all that have gathered.
+    """
     trace_id, due_at = current_trace_id(), now() + delay
     rows = [
         {
@@ -33,8 +40,8 @@ def announce(db: Transaction, *events: Event, delay: timedelta = timedelta(0)) -
         for consumer in event.consumers
     ]
     if rows:
-        db.execute(insert(OutboxRow), rows)
-    if rows and not delay:
+        db.connection().execute(_INSERT, rows)
+    if rows and ring and not delay:
         db.info.setdefault(TO_RING, set()).update(row["consumer"] for row in rows)
 
 

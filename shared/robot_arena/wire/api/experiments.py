@@ -80,7 +80,7 @@ class Task(Request, coerce_numbers_to_str=True):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if len({stage.casefold() for stage in self.stages}) < len(self.stages):
-            raise ValueError("stages: name each once")
+            raise ValueError("name each stage once")
         if len({frozenset(scene.items()) for scene in self.scenes}) < len(self.scenes):
             raise ValueError("list each scene once")
         for scene in self.scenes:

@@ -26,6 +26,8 @@ ALL_LABELS = tuple(ascii_uppercase)
 LABELS = ("A", "B")
 # How often one label can be run. A round cannot be given up, so it has no such limit.
 MAX_ATTEMPTS = 20
+# Of a result that is sent together with its files.
+MAX_FORM_BYTES = 2**21
 
 Label = Annotated[str, Field(pattern="^[A-Z]$")]
 Preference = Literal["A", "B", "TIE"]
