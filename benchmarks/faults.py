@@ -23,6 +23,7 @@ import psutil
 from sqlalchemy import func, select
 
 from benchmarks import fault_checks as checks
+from benchmarks.fault_experiment import outlasts_the_relay
 from benchmarks.fault_load import PATIENCE, Acknowledged, Evaluator
 from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.events.outbox import PARKED, WAITING
@@ -100,6 +101,7 @@ def run(sessions: int, rounds: int, seed: int, **settings: Any) -> Outcome:
         ]
         faults = [fault for _ in range(rounds) for fault in chance.sample(kinds, len(kinds))]
         results = _load(evaluators, sessions, faults, chance)
+        experiment = list(outlasts_the_relay(arena, first[names.index("relay")], rounds))
 
         def events(condition: Any) -> int:
             with runtime.database.read() as db:
@@ -117,6 +119,7 @@ def run(sessions: int, rounds: int, seed: int, **settings: Any) -> Outcome:
             ),
             "Every acknowledged result is counted once": checks.counted_once(arena, results),
             "Every acknowledged video plays": checks.videos_play(arena, results),
+            "An experiment outlasts its relay": experiment,
             "The ledger balances": checks.ledger_balances(arena, runtime, results, OWNER),
             "The board is an offline fit of the export": checks.board_is_the_exports(arena),
         }
