@@ -19,7 +19,7 @@ from robot_arena.core.backup.saving import save
 from robot_arena.core.clock import now
 from robot_arena.core.database.schema import latest_revision, migrate
 from robot_arena.core.database.tables.boards import BoardRequest
-from robot_arena.core.database.tables.policies import Policy
+from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.tables.relay import CheckSchedule, PolicyUse
 from robot_arena.core.database.tables.reports import (
     Mention,
@@ -101,6 +101,7 @@ def _queue_every_kind_of_event(db):
         "account_id": 1,
         "experiment_id": 1,
         "policy_id": db.scalar(select(Policy.id)),
+        "version_id": db.scalar(select(PolicyVersion.id)),
         "request_id": db.scalar(select(BoardRequest.id)),
         "session_id": session_id,
         "upload_id": upload_id,

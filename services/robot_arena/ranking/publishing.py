@@ -11,8 +11,6 @@ from robot_arena.core.clock import now
 from robot_arena.core.database.tables.ranking import Board, Breakdown, Review, Snapshot
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.delivery import Park
-from robot_arena.core.events.kinds import RankingPublished
-from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.ranking import tallies
 from robot_arena.ranking.fitting import answer
@@ -75,7 +73,6 @@ def publish(runtime: Runtime, snapshot: Snapshot) -> None:
         if last and relabelled:
             reviewed = update(Review).filter_by(platform=last.platform, snapshot_id=last.id)
             db.execute(reviewed.values(snapshot_id=snapshot.id, snapshot_at=at))
-        announce(db, RankingPublished(snapshot.id))
 
 
 def _fitted(rows: Comparisons, snapshot: Snapshot) -> list[Board]:

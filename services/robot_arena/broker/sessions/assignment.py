@@ -1,7 +1,6 @@
 """Opening a session."""
 
 import uuid
-from collections.abc import Sequence
 from datetime import timedelta
 from random import SystemRandom
 from typing import Any
@@ -27,7 +26,7 @@ from robot_arena.core.settings import Settings
 from robot_arena.wire.api.people import Station
 from robot_arena.wire.api.policies import PolicyStatus
 from robot_arena.wire.api.sessions import (
-    ALL_LABELS,
+    LABELS,
     Assignment,
     NewSession,
     SessionKind,
@@ -83,56 +82,31 @@ def open_session(
         _check_unfinished(db, settings, who)
 
     pair = _choose(db, settings, who, request, last)
-    assignment = create_session(
-        db,
-        settings,
-        who,
-        [pair.first.version_id, pair.second.version_id],
-        relay_url,
-        kind=kind,
-        platform=request.platform,
-        cameras=runnable_platform(db, request.platform).cameras,
-        instruction=request.instruction,
-        first_policy_id=pair.first.id,
-        payer_id=None if request.trial else pair.payer_id,
-    )
-    assignment.notice = STAKE if stake else None
-    return assignment
-
-
-def create_session(
-    db: Transaction,
-    settings: Settings,
-    who: Caller,
-    version_ids: Sequence[int],
-    relay_url: str,
-    **columns: Any,
-) -> Assignment:
-    """Open a session with an episode for each version, under shuffled labels.
-
-    `columns` are the session's: at least `kind`, `platform` and `instruction`.
-    """
     public_id = str(uuid.uuid4())
-    columns |= {
+    columns = {
         "public_id": public_id,
+        "kind": kind,
+        "platform": request.platform,
+        "cameras": runnable_platform(db, request.platform).cameras,
+        "instruction": request.instruction,
         "evaluator_id": who.id,
         "organization_id": who.organization_id,
+        "first_policy_id": pair.first.id,
+        "payer_id": None if request.trial else pair.payer_id,
         "state": SessionState.OPEN,
         "status": SessionStatus.OPEN,
     }
     session_id = db.connection().scalar(_INSERT_SESSION, columns)
-    shuffled = _random.sample(version_ids, len(version_ids))
     episodes, sides = [], []
-    for label, version_id in zip(ALL_LABELS, shuffled, strict=False):
-        episode = {"session_id": session_id, "label": label, "version_id": version_id}
+    for label, entrant in zip(LABELS, _random.sample((pair.first, pair.second), 2), strict=True):
+        episode = {"session_id": session_id, "label": label, "version_id": entrant.version_id}
+        url = entrant.url or ""
         if settings.relay:
             episode["ticket"], url = new_ticket_url(relay_url, public_id, label)
-        else:
-            url = db.get_one(PolicyVersion, version_id).policy.url or ""
         episodes.append(episode)
         sides.append(Side(label=label, url=url))
     db.connection().execute(_INSERT_EPISODES, episodes)
-    return Assignment(session_id=public_id, sides=sides)
+    return Assignment(session_id=public_id, sides=sides, notice=STAKE if stake else None)
 
 
 def new_ticket_url(relay_url: str, session_id: str, label: str) -> tuple[str, str]:

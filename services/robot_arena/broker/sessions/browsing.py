@@ -211,9 +211,7 @@ def _filters(db: Transaction, query: SessionQuery, who: Caller | None) -> list[C
         found.append(Session.closed_at >= query.since)
     if query.until:
         found.append(Session.closed_at < query.until)
-    if query.outcome in ("won", "lost"):
-        if not query.policy:
-            raise Refusal(422, "won and lost need a policy", field="outcome", code="invalid")
+    if query.policy and query.outcome in ("won", "lost"):
         preferred = Episode.label == Session.preference
         found.append(Session.preference.in_(LABELS))
         found.append(_played(db, query.policy, preferred if query.outcome == "won" else ~preferred))

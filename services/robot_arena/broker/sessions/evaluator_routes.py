@@ -5,12 +5,11 @@ from pydantic import ValidationError
 
 from robot_arena.broker.http.access import Access, caller
 from robot_arena.broker.http.context import body_stream, relay_url, runtime
-from robot_arena.broker.http.errors import Refusal, invalid_model
+from robot_arena.broker.http.errors import invalid_model
 from robot_arena.broker.http.routing import api_blueprint, route
 from robot_arena.broker.sessions import lifecycle, uploads
 from robot_arena.broker.sessions.assignment import open_session
 from robot_arena.wire.api.sessions import (
-    ALL_LABELS,
     MAX_FORM_BYTES,
     Assignment,
     EpisodeResult,
@@ -50,7 +49,7 @@ def put_episode(session_id: str, label: str, body: EpisodeResult) -> Receipt:
     """Report how the policy with this label did. A second report replaces the first."""
     with runtime().database.write() as db:
         session = lifecycle.own_session(db, caller(), session_id)
-        lifecycle.record_episode(db, session, _label(label), body)
+        lifecycle.record_episode(db, session, label, body)
         return lifecycle.receipt_for(db, session)
 
 
@@ -62,7 +61,7 @@ def post_episode(session_id: str, label: str) -> Receipt:
     except ValidationError as error:
         raise invalid_model(error) from None
     files = {kind: file.stream for kind, file in request.files.items()}
-    return uploads.receive_episode(runtime(), caller(), session_id, _label(label), result, files)
+    return uploads.receive_episode(runtime(), caller(), session_id, label, result, files)
 
 
 @route(blueprint, "POST", f"{_EPISODE}/reruns", Access.EVALUATOR)
@@ -73,26 +72,26 @@ def run_episode_again(session_id: str, label: str, body: Rerun) -> Receipt:
     """
     with runtime().database.write() as db:
         session = lifecycle.own_session(db, caller(), session_id)
-        lifecycle.run_again(db, session, _label(label), body)
+        lifecycle.run_again(db, session, label, body)
         return lifecycle.receipt_for(db, session)
 
 
 @route(blueprint, "PUT", _FILE, Access.EVALUATOR)
 def put_file(session_id: str, label: str, kind: str) -> Receipt:
     """Send the video of one of the platform's cameras, or the `trajectory`, as the raw body."""
-    return uploads.receive_file(runtime(), caller(), session_id, _label(label), kind, body_stream())
+    return uploads.receive_file(runtime(), caller(), session_id, label, kind, body_stream())
 
 
 @route(blueprint, "POST", f"{_FILE}/target", Access.EVALUATOR)
 def get_upload_target(session_id: str, label: str, kind: str, body: UploadRequest) -> UploadTarget:
     """Ask where in the object store to put a file."""
-    return uploads.offer_upload(runtime(), caller(), session_id, _label(label), kind, body.size)
+    return uploads.offer_upload(runtime(), caller(), session_id, label, kind, body.size)
 
 
 @route(blueprint, "POST", f"{_FILE}/confirmation", Access.EVALUATOR)
 def confirm_upload(session_id: str, label: str, kind: str, body: UploadConfirmation) -> Receipt:
     """Say that the file has been put there."""
-    uploads.confirm_upload(runtime(), caller(), session_id, _label(label), kind, body.upload_id)
+    uploads.confirm_upload(runtime(), caller(), session_id, label, kind, body.upload_id)
     return get_receipt(session_id)
 
 
@@ -112,11 +111,3 @@ def abandon_session(session_id: str) -> Receipt:
         session = lifecycle.own_session(db, caller(), session_id)
         lifecycle.close_session(db, runtime().settings, session, SessionState.ABANDONED)
         return lifecycle.receipt_for(db, session)
-
-
-def _label(text: str) -> str:
-    if text not in ALL_LABELS:
-        raise Refusal(
-            422, "must be a capital letter, such as A or B", field="label", code="invalid"
-        )
-    return text

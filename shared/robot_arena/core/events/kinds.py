@@ -114,13 +114,6 @@ class MediaRejected(Event):
 
 
 @dataclass(frozen=True)
-class RankingPublished(Event):
-    name = "ranking.published"
-    consumers = ()
-    snapshot_id: int
-
-
-@dataclass(frozen=True)
 class SessionLabelled(Event):
     name = "session.labelled"
     consumers = ("ranking",)
@@ -134,7 +127,7 @@ class ReportDue(Event):
     name = "report.due"
     consumers = ("reports",)
     policy_id: int
-    version_id: int | None = None
+    version_id: int
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ from enum import StrEnum
 from string import ascii_uppercase
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, field_validator
 
 from robot_arena.wire.api.base import (
     Feedback,
@@ -16,7 +16,6 @@ from robot_arena.wire.api.base import (
     Request,
 )
 from robot_arena.wire.api.measures import Conditions, Measures
-from robot_arena.wire.api.measures import Steps as Steps
 from robot_arena.wire.api.people import Station
 from robot_arena.wire.config import Cameras
 from robot_arena.wire.platforms import DEFAULT_PLATFORM, Key, PlatformName
@@ -300,6 +299,13 @@ class SessionQuery(PageQuery):
         default=SessionStatus.COUNTED, description="Others need `mine`, or an operator."
     )
     mine: bool = False
+
+    @field_validator("outcome")
+    @classmethod
+    def _has_a_side(cls, outcome: str | None, info: ValidationInfo) -> str | None:
+        if outcome in ("won", "lost") and not info.data.get("policy"):
+            raise ValueError("won and lost need a policy")
+        return outcome
 
 
 class SessionPage(Page):

@@ -28,6 +28,10 @@ def upgrade() -> None:
     _move_measures()
     _fill_in_rounds()
     _fill_in_experiments()
+    # An event from before there were versions is for the first, which has the policy's id.
+    due = _rows("SELECT id, payload FROM outbox WHERE name = 'report.due'", payload=sa.JSON)
+    payloads = {id: p | {"version_id": p.get("version_id") or p["policy_id"]} for id, p in due}
+    _set("outbox", "id", "payload", sa.JSON(), payloads)
     # Nothing could overlap before.
     op.execute("UPDATE policy_health SET execution = 'wait' WHERE config IS NOT NULL")
     op.execute(
