@@ -63,6 +63,9 @@ def server_state(server: Server) -> ServerState:
         state, problem = "malformed", (own and health.error) or "it failed the format check"
     elif version.fingerprint != health.fingerprint:
         state, problem = "checking", "it is being checked"
+    elif own:
+        # It can be run, but its chunks may be too short to hold the platform's rate.
+        problem = next((step["message"] for step in health.steps if step["name"] == "rate"), None)
     return ServerState.model_validate({"name": entry.name, "state": state, "problem": problem})
 
 
