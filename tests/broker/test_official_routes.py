@@ -213,7 +213,7 @@ def test_every_file_is_stored_as_sent_before_the_reply(api, client):
     with api.runtime.database.read() as db:
         keys = db.scalars(select(Upload.key)).all()
     assert {b"".join(api.runtime.objects.read(key)) for key in keys} == set(files.values())
-    assert total(api, func.count(OutboxRow.id), OutboxRow.consumer == "ingest") == 3
+    assert total(api, func.count(OutboxRow.id), OutboxRow.consumer == "ingest") == 2
 
 
 def test_a_hundred_requests_leave_one_open_session_and_one_pair(open_api):
