@@ -139,7 +139,7 @@ def _of_stations(db: Transaction, experiment: Experiment) -> _Found:
 
 def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """Each setting's value as text, under a name such as `robot.port`."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{name}.")

@@ -147,7 +147,7 @@ def void_round(experiment_id: str, number: int, body: api.RoundVoid) -> api.Expe
         finished = select(Session.public_id).join(Round).where(*own, Session.status.in_(FINISHED))
         if (session_id := db.scalar(finished)) is None:
             raise Refusal(404, f"it has no finished round {number}")
-        void = void_sessions(db, caller(), NewVoid(session_id=session_id, reason=body.reason))
+        void = void_sessions(db, NewVoid(session_id=session_id, reason=body.reason), caller().id)
         record(db, caller(), "void", f"void {void.id}: {session_id}", body.reason)
         return _detail(db, experiment)
 

@@ -39,7 +39,7 @@ def void_sessions(body: api.NewVoid) -> api.VoidOutcome:
     """
     with runtime().database.write() as db:
         effect = effects.confirm(db, api.DryRun(void=body), body.etag)
-        void = voids.void_sessions(db, caller(), body)
+        void = voids.void_sessions(db, body, caller().id)
         target = body.session_id or body.evaluator or body.organization
         record(db, caller(), "void", f"void {void.id}: {target}", body.reason)
         return _void_outcome(void, effect)

@@ -2,7 +2,6 @@
 
 from sqlalchemy import select
 
-from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.people.accounts import named_account
 from robot_arena.broker.people.organizations import named_organization
@@ -20,7 +19,7 @@ from robot_arena.wire.api.integrity import NewVoid, VoidScope
 from robot_arena.wire.api.sessions import SessionStatus
 
 
-def void_sessions(db: Transaction, who: Caller, request: NewVoid) -> Void:
+def void_sessions(db: Transaction, request: NewVoid, author_id: int | None = None) -> Void:
     """The new void, or the one in force that has the same scope.
 
     A second one would keep the sessions out after the first was restored.
@@ -30,7 +29,7 @@ def void_sessions(db: Transaction, who: Caller, request: NewVoid) -> Void:
     for standing in standing_voids(db):
         if scope_of(standing) == scope_of(void):
             return standing
-    void.reason, void.author_id = request.reason, who.id
+    void.reason, void.author_id = request.reason, author_id
     db.add(void)
     void.sessions = recount(db, sessions_covered(db, void))
     db.flush()
