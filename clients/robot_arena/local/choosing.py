@@ -63,12 +63,14 @@ def chosen_arena(
         return
     token = "" if local else os.environ.get("ARENA_TOKEN", "").strip()
     if reading and own is None:
+        from robot_arena.local.database import is_settled, working_command_token
         from robot_arena.local.reading import api_in_process
 
-        if found := api_in_process(settings):
-            own, transport = found
-            client = ArenaClient(own.url, token or own.token, transport=transport)
-            yield ChosenArena(client, own, True)
+        if (own_token := working_command_token(settings)) and is_settled(settings):
+            own = Connection(f"http://127.0.0.1:{settings.port}", own_token, {})
+            with api_in_process(settings) as transport:
+                client = ArenaClient(own.url, token or own_token, transport=transport)
+                yield ChosenArena(client, own, True)
             return
     with _kept_up(home):
         own = _started(home, demo, note)

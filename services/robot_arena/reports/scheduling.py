@@ -70,10 +70,7 @@ def schedule_model_work(db: Transaction, settings: Settings) -> None:
 
 def subject_of(job: Job) -> int:
     """The id of the job's session, or of its policy version."""
-    if isinstance(job, ReportDue):
-        # An event from before there were versions is for the first, which has the policy's id.
-        return job.version_id or job.policy_id
-    return job.session_id
+    return job.version_id if isinstance(job, ReportDue) else job.session_id
 
 
 @contextmanager

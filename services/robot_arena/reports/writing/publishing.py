@@ -12,8 +12,6 @@ from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.tables.reports import PolicyReport
 from robot_arena.core.database.tables.sessions import Episode
 from robot_arena.core.database.transactions import Transaction, lock
-from robot_arena.core.events.kinds import ReportPublished
-from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.reports.writing.evidence import Evidence, clearest, unchanged_since
@@ -77,7 +75,6 @@ def _publish(runtime: Runtime, version_id: int) -> None:
         changed = row.document and row.document | {"updated_at": document["updated_at"]} != document
         if changed or (report.overall.comparisons and not row.document):
             row.document = document
-            announce(db, ReportPublished(version.policy_id))
 
 
 def keep_writing(db: Transaction, version_id: int, writing: Writing, sessions_read: int) -> None:

@@ -128,10 +128,3 @@ class ReportDue(Event):
     consumers = ("reports",)
     policy_id: int
     version_id: int
-
-
-@dataclass(frozen=True)
-class ReportPublished(Event):
-    name = "report.published"
-    consumers = ()
-    policy_id: int
