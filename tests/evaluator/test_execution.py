@@ -1,6 +1,7 @@
 """Overlap, true time and recording: the schedule alone, then in the control loop."""
 
 import threading
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -8,16 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.overlap import cases_like_lerobot
-from robot_arena.evaluator import Observation, recording
+from benchmarks.overlap import JITTER, LATENCIES, RATES, cases_like_lerobot, rows_for
+from robot_arena.evaluator import Observation, recording, rollout
 from robot_arena.evaluator.config import DEFAULT_STEPS, Config
 from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.execution import Schedule
-from robot_arena.evaluator.policy import connected
+from robot_arena.evaluator.policy import Answer, connected
 from robot_arena.evaluator.rig import Rig
 from robot_arena.evaluator.rollout import Settings, roll_out
+from robot_arena.wire.config import PolicyConfig
 from robot_arena.wire.platforms import ActionLimits, parse_platform
-from tests.evaluator.test_rollouts import GREETING, Slider
+from tests.evaluator.test_rollouts import GREETING, SLIDER, Slider, clock  # noqa: F401
 from tests.robots.conftest import lerobot_python  # noqa: F401
 from tests.support.policy_servers import PolicyServer
 
@@ -92,13 +94,18 @@ def server():
         yield running
 
 
+def rig_of(robot, folder, steps):
+    config = Config(folder=folder).model_copy(update={"max_steps": steps})
+    rig = Rig(config, Driver.of(robot), lambda *_: parse_platform(robot.describe_platform()))
+    rig.connect()
+    return rig
+
+
 @pytest.fixture
 def run(tmp_path, server):
     def run_on(robot, settings=None, steps=40, wants_stop=lambda: None, **handshake):
         server.greeting = GREETING | handshake
-        config = Config(folder=tmp_path).model_copy(update={"max_steps": steps})
-        rig = Rig(config, Driver.of(robot), lambda *_: parse_platform(robot.describe_platform()))
-        rig.connect()
+        rig = rig_of(robot, tmp_path, steps)
         with connected(server.url, rig.platform, "alias", 7) as policy:
             outcome = roll_out(rig, policy, "go", tmp_path, wants_stop, Settings(**settings or {}))
         return outcome.measures
@@ -177,6 +184,32 @@ def test_the_ending_says_who_ended_it(run, stop):
 
 class Arm(Slider):
     real_time = True
+
+
+@pytest.mark.parametrize("rate", RATES)
+@pytest.mark.parametrize("latency", LATENCIES)
+def test_on_a_scripted_clock_overlap_never_pauses(tmp_path, monkeypatch, clock, rate, latency):  # noqa: F811
+    def ask(*_):
+        # Scaling and sending three images adds to the policy's own time.
+        seconds = latency * random.uniform(1 - JITTER, 1 + JITTER) + 0.012
+        due, answer = clock.now + seconds, Answer(np.zeros((rows_for(latency, rate), 2)), seconds)
+        return SimpleNamespace(due=due, done=lambda: clock.now >= due, result=lambda: answer)
+
+    def wait(requests, seconds):
+        clock.sleep(min(seconds, requests[0].due - clock.now))
+        return SimpleNamespace(done=requests[0].done())
+
+    robot, random, times = Arm(), np.random.default_rng(0), []
+    robot.describe_platform = lambda: SLIDER | {"rate": rate}
+    robot.observe = lambda: clock.sleep(0.002) or Arm.observe(robot)
+    robot.act = lambda _: times.append(clock.now)
+    monkeypatch.setattr(rollout, "wait", wait)
+    config = PolicyConfig(action_space="position", execution="overlap")
+    policy, rig = SimpleNamespace(config=config, ask=ask), rig_of(robot, tmp_path, 900)
+    roll_out(rig, policy, "go", tmp_path, lambda: None, Settings(video="none"))
+
+    assert np.mean(np.diff(times) * rate <= 1.2) >= 0.99
+    assert times[-1] - times[0] <= 1.02 * 899 / rate
 
 
 def test_an_answer_that_comes_after_stop_never_moves_the_arm(run, server):

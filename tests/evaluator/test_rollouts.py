@@ -196,9 +196,10 @@ def test_the_rate_is_recorded_and_a_slow_robot_says_so(play, person, clock, obse
 def test_a_quick_policy_costs_no_time_and_a_slow_one_is_not_the_robots_fault(
     clock, asking, interval
 ):
-    steps, times = pace.Pace(50, list), []
+    steps, times = pace.Pace(50, list, real_time=True), []
     for _ in range(5):
         steps.await_observation(True)
+        steps.observed()
         with steps.awaiting_policy():
             clock.sleep(asking)
         steps.await_action()
@@ -213,7 +214,7 @@ def test_a_quick_policy_costs_no_time_and_a_slow_one_is_not_the_robots_fault(
     [(3, [23, 17, 20, 20, 20]), (10, [30, 16, 16, 18, 20]), (25, [45, 20, 20, 20, 20])],
 )
 def test_only_a_short_delay_is_made_up_and_never_in_a_burst(clock, delay, intervals):
-    steps, times = pace.Pace(50, list), []
+    steps, times = pace.Pace(50, list, real_time=True), []
     for step in range(6):
         steps.await_observation(False)
         if step == 1:

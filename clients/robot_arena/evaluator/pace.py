@@ -13,12 +13,14 @@ _DECAY = 0.98
 class Pace:
     """Actions go out a period apart. A short delay is made up gradually, and a long one never.
 
-    The robot is observed as late as still lets the action go out on time.
+    The robot is observed as late as still lets the action go out on time. A simulator's time
+    passes only by `tick`, so nothing there is ever early or late.
     """
 
-    def __init__(self, rate: float, idle: Callable[[], None]) -> None:
+    def __init__(self, rate: float, idle: Callable[[], None], *, real_time: bool) -> None:
         """`idle` is called several times a second during a long sleep."""
         self._period, self._idle, self._began = 1 / rate, idle, time.monotonic()
+        self._real_time, self._ticks = real_time, 0
         self._due: float | None = None
         # Recent highs of the time that observing takes, and of the time that the policy takes.
         self._observing = self._asking = self._observed_at = 0.0
@@ -28,7 +30,7 @@ class Pace:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._began
+        return time.monotonic() - self._began if self._real_time else self._ticks * self._period
 
     @property
     def until_action(self) -> float:
@@ -65,6 +67,8 @@ class Pace:
 
     def await_action(self) -> None:
         policy_seconds = self._policy_seconds
+        if not self._real_time:
+            return
         if self._due is None:
             self._last = self.seconds
             self._due = self._last + self._period
@@ -86,44 +90,15 @@ class Pace:
         self._behind -= made_up
         self._due = now + self._period - made_up
 
-    def tick(self) -> None:
-        """Real time passes by itself."""
-
-    def _sleep_until(self, moment: float) -> None:
-        while (left := moment - self.seconds) > 0:
-            time.sleep(min(left, 0.25))
-            if left > 0.25:
-                self._idle()
-
-
-class SimulatedPace:
-    """A simulator's time, which passes only as it steps. Nothing sleeps, and nothing is late."""
-
-    until_action = 0.0
-
-    def __init__(self, rate: float) -> None:
-        self.robot_rate, self.waited, self._ticks = rate, 0.0, 0
-
-    @property
-    def seconds(self) -> float:
-        return self._ticks / self.robot_rate
-
-    def await_observation(self, needs_chunk: bool, early: bool = False) -> None:
-        pass
-
-    def observed(self) -> None:
-        pass
-
-    @contextlib.contextmanager
-    def awaiting_policy(self) -> Iterator[None]:
-        since = self.seconds
-        try:
-            yield
-        finally:
-            self.waited += self.seconds - since
-
-    def await_action(self) -> None:
-        pass
+    def restart(self) -> None:
+        """Sets the clock back to 0, before the first step."""
+        self._began = time.monotonic()
 
     def tick(self) -> None:
         self._ticks += 1
+
+    def _sleep_until(self, moment: float) -> None:
+        while self._real_time and (left := moment - self.seconds) > 0:
+            time.sleep(min(left, 0.25))
+            if left > 0.25:
+                self._idle()

@@ -3,7 +3,7 @@
 import statistics
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent import futures
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NoReturn
@@ -14,7 +14,7 @@ from robot_arena.evaluator.config import DEFAULT_STEPS, MAX_STEPS
 from robot_arena.evaluator.console import Stop
 from robot_arena.evaluator.driver import State
 from robot_arena.evaluator.execution import Rows, Schedule
-from robot_arena.evaluator.pace import Pace, SimulatedPace
+from robot_arena.evaluator.pace import Pace
 from robot_arena.evaluator.policy import Answer, Policy, RolloutCut, Step
 from robot_arena.evaluator.recording import Recording, Video, recording
 from robot_arena.evaluator.rig import Rig
@@ -107,18 +107,18 @@ class _Loop:
         self._schedule = Schedule(limits, rate, overlap=self._overlap, blend=config.blend)
         self._max_steps = rig.stated_steps or (MAX_STEPS if settings.max_seconds else DEFAULT_STEPS)
         self._history: deque[Step] = deque(maxlen=config.history)
-        self._request: futures.Future[Answer] | None = None
+        self._request: Future[Answer] | None = None
         # When the open request's answer may be taken. Only a simulator holds one back.
         self._answer_due = 0.0
         self._action: Rows | None = None
         self._first_action_at = self._last_action_at = 0.0
         self._limited_steps = 0
-        self.pace = self._new_pace()
+        self.pace = Pace(rate, rig.driver.keep_alive, real_time=rig.real_time)
 
     def run(self) -> NoReturn:
         if pose := self._policy.config.start_pose:
             self._rig.move_to(self._space, np.array(pose, np.float32), self._heed_stop)
-            self.pace = self._new_pace()
+            self.pace.restart()
         while True:
             self._step()
 
@@ -137,7 +137,7 @@ class _Loop:
             if pace.seconds - seen_at > _STALE * self._period:
                 self._history.pop()
                 state, seen_at = self._observe(), pace.seconds
-        elif schedule.is_tight and self._request:
+        elif rig.real_time and schedule.is_tight and self._request:
             self._is_answered(within=min(pace.until_action, 0.1))
             self._take_answer()
         self._ask_if_due()
@@ -168,10 +168,6 @@ class _Loop:
             waited=round(self.pace.waited, 3),
             limited=self._limited_steps / steps if steps else None,
         )
-
-    def _new_pace(self) -> Pace | SimulatedPace:
-        rig, rate = self._rig, self._rig.platform.rate
-        return Pace(rate, rig.driver.keep_alive) if rig.real_time else SimulatedPace(rate)
 
     def _observe(self) -> State:
         rig, history, schedule = self._rig, self._policy.config.history, self._schedule
@@ -231,7 +227,7 @@ class _Loop:
 
     def _is_answered(self, within: float) -> bool:
         assert self._request
-        return bool(futures.wait([self._request], within).done)
+        return bool(wait([self._request], within).done)
 
     def _heed_stop(self) -> None:
         if stop := self._wants_stop():

@@ -118,12 +118,12 @@ class WebConsole:
             choices.append(Choice("Pause", Pause(), "quiet"))
         elif view.id and not view.played:
             choices.append(Choice("Change the task", ChangeTask(), "quiet"))
-        title, advice = "Set the scene", "Every policy will start from it."
+        title, advice = "Set the scene", "Every policy gets this one."
         if view.played or self._scene:
             title, advice = "Put the scene back", "Red marks what differs." if self._scene else ""
         if self._scene and self._scene_is_earlier:
             title = "Set the scene as last time"
-        advice += f" Run {policy} yourself; Start times it." if policy else " Then stand clear."
+        advice += f" Run {policy} yourself; Start times it." if policy else " Stand clear to start."
         try:
             starts = self._ask(Screen("ready", title, advice.strip(), choices, scene=self._scene))
         except ChangeTask:

@@ -10,7 +10,7 @@ import { review } from "./review.js";
 const SETTLE_MS = 600;
 // The second half of a double tap on Start, or a pedal's bounce, is not a Stop.
 const BOUNCE_MS = 350;
-// Success takes the place of Start, and waits longer.
+// Success and Start take each other's place, and wait longer.
 const SUCCESS_MS = 1200;
 // After a rollout, Enter and Space may still be meant for Stop. They must first rest this long.
 const LATE_KEY_MS = 1500;
@@ -123,7 +123,7 @@ function settle() {
     enable();
     // On a phone, the keyboard would cover the cameras.
     if (matchMedia("(pointer: fine)").matches) $("text").focus();
-  }, state.screen.stop ? SUCCESS_MS : SETTLE_MS);
+  }, afterRollout && ["running", "ready"].includes(state.screen.kind) ? SUCCESS_MS : SETTLE_MS);
   enable();
 }
 
