@@ -55,6 +55,6 @@ def _provenance(provenance: Provenance) -> Iterator[str]:
 def _change(change: Change) -> str:
     about = f" of {change.policy}" if change.policy else ""
     what = f"{change.kind}{about}: {change.reason} {change.detail}".rstrip()
-    when = change.at and f"{change.at.astimezone():%Y-%m-%d %H:%M}"
+    when = f"{change.at.astimezone():%Y-%m-%d %H:%M}" if change.at else None
     signed = ", ".join(filter(None, (change.by, when)))
     return f"Round {change.round}, {what}" + (f" ({signed})" if signed else "")

@@ -104,7 +104,7 @@ def by_failure(table: Rollouts, order: Sequence[int], confidence: float) -> list
             low=rounded(low[code, i]),
             high=rounded(high[code, i]),
         )
-        for code in np.flatnonzero(counts.any(axis=1))
+        for code in np.flatnonzero(counts.any(axis=1)).tolist()
         for i in order
     ]
 
@@ -114,7 +114,7 @@ def how_it_ran(table: Rollouts, policy: int) -> dict[str, Any]:
     own = replace(table, conditions={}).take(table.policy == policy)
     values = {**own.measures, "time": completion_times(own)}
     known = {name: each[~np.isnan(each)] for name, each in values.items()}
-    summaries = {"inference_max": np.max, "limited": np.mean}
+    summaries = {"inference_max": np.max, "limited": np.mean, "time": np.mean}
     fields: dict[str, Any] = {
         name: rounded(summaries.get(name, np.median)(known[name]))  # type: ignore[operator]
         for name in ("time", "rate", "inference_median", "inference_max", "limited")

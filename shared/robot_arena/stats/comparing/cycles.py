@@ -32,7 +32,7 @@ class Rounds:
 
     def used_by(self, number: int) -> int:
         """The rollouts that had been run when the round with this number ended."""
-        return int(self.used[max(np.searchsorted(self.number, number, side="right") - 1, 0)])
+        return int(self.used[max(int(np.searchsorted(self.number, number, side="right")) - 1, 0)])
 
 
 @dataclass(frozen=True, eq=False)

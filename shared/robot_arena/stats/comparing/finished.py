@@ -50,7 +50,7 @@ class Finished:
             proofs.close[:] = _times(_p_values(self.tests, k, -rules.margin) <= rules.close)
         slower = np.ones((k, k))
         for (i, j), ratios in log_ratios(self.table, in_order=False).items():
-            wins, losses = np.count_nonzero(ratios < 0), np.count_nonzero(ratios > 0)
+            wins, losses = int((ratios < 0).sum()), int((ratios > 0).sum())
             slower[i, j], slower[j, i] = sign_test(wins, losses), sign_test(losses, wins)
         proofs.faster[:] = _times(hochberg(slower, rules.faster))
         if not (gate := rules.gate):

@@ -52,6 +52,6 @@ def _least_squares(table: Rollouts) -> tuple[Floats, Floats]:
     information = np.diag(np.bincount(policy, weight, k)) - (shares.T @ shares).toarray()
     evidence = np.bincount(policy, weight * centred, k)
     explained = evidence @ np.linalg.solve(information + 1e-6 * np.eye(k), evidence)
-    residual = max(weight @ centred**2 - explained, 0) + _PRIOR_SCORES * _PRIOR_VARIANCE
+    residual = max(float(weight @ centred**2 - explained), 0) + _PRIOR_SCORES * _PRIOR_VARIANCE
     variance = residual / (max(np.trace(information) - (k - 1), 0) + _PRIOR_SCORES)
     return information / variance, evidence / variance

@@ -23,7 +23,7 @@ class PolicyResult:
     crashes: int = 0
     training_step: int | None = None
     time: float | None = None
-    """The median time of the rollouts that it completed, in the result's `time_unit`."""
+    """The mean time of the rollouts that it completed, in the result's `time_unit`."""
     rate: float | None = None
     """The median of its actions a second."""
     inference_median: float | None = None

@@ -114,7 +114,7 @@ class Growing:
         # A pair is decided only once it has cleared the margin too, so both tests share one error.
         proofs.better[:] = self._decided(shares[0], rules.better, close >= 1, implies=True)
         self.progress = close if rules.margin else shares[0]
-        faster = np.zeros(())
+        faster: Floats = np.zeros(())
         if speed:
             faster = self._by_pair(self._speed_bets(), [0], [rules.faster])[0]
             # Winning most scenes is not transitive, so no claim follows from others.
@@ -232,7 +232,7 @@ def _lower_bounds(
 ) -> Floats:
     """The lowest shift that was never rejected, interpolated between those that are tried."""
     tried = np.maximum(difference - _STANDARD_ERRORS[:, None] * error, -1)
-    shifts = np.sort(np.vstack([tried, np.minimum([[0], [-margin]], difference)]), axis=0)
+    shifts = np.sort(np.vstack([tried, np.minimum(np.array([[0], [-margin]]), difference)]), axis=0)
     goal = -math.log(level)
     peak = np.zeros(shifts.shape)
     for block in bets.wealth(shifts, np.array(goal)):

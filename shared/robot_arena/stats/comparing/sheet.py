@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from robot_arena.sheets.options import DEFAULTS, ReadOptions
-from robot_arena.sheets.rollouts.reader import Sources, read_rollouts
+from robot_arena.sheets.rollouts.reader import read_rollouts
+from robot_arena.sheets.rollouts.sources import Sources
 from robot_arena.stats.comparing.answer import CompareResult
 from robot_arena.stats.comparing.design import Question
 from robot_arena.stats.comparing.engine import compare_rollouts
@@ -37,7 +39,12 @@ def compare(
     """
     reading = {"success": success, "empty": empty, "policy": policies}
     rollouts = read_rollouts(table, replace(options, **{k: v for k, v in reading.items() if v}))  # type: ignore[arg-type]
-    asked = {"goal": goal, "baseline": baseline, "margin": margin, "threshold": threshold}
+    asked: dict[str, Any] = {
+        "goal": goal,
+        "baseline": baseline,
+        "margin": margin,
+        "threshold": threshold,
+    }
     asked |= {"confidence": confidence, "budget": budget}
     given = {name: value for name, value in asked.items() if value is not None}
     recorded = {name: value for name, value in rollouts.settings.items() if name in asked}

@@ -175,7 +175,6 @@ def _sentences(
         yield swaps.pop()
         if doubts and not result.answer:
             yield from doubts
-            yield f"Pooled, {_figures(result)} ({_method(result)})."
             return
         yield "The rest is about all of them together."
     apart = bool(result.pairs) and all(pair.difference is None for pair in result.pairs)

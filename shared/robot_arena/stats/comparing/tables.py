@@ -80,9 +80,9 @@ def tables_of(result: Result) -> list[TextTable]:
 def _how_they_ran(result: Result) -> TextTable:
     known: list[tuple[str, str, Callable[[Any], str]]] = [
         ("training_step", "training step", "{:,}".format),
-        ("time", "time to complete", lambda time: duration(time, result.time_unit)),
-        ("rate", "rate", "{:.1f} Hz".format),
-        ("inference_median", "inference", lambda time: f"{1000 * time:,.0f} ms"),
+        ("time", "mean time to complete", lambda time: duration(time, result.time_unit)),
+        ("rate", "median rate", "{:.1f} Hz".format),
+        ("inference_median", "median inference", lambda time: f"{1000 * time:,.0f} ms"),
         ("inference_max", "longest inference", lambda time: f"{1000 * time:,.0f} ms"),
         ("waited", "time spent waiting", percent),
         ("limited", "steps changed by limits", percent),
@@ -96,7 +96,7 @@ def _how_they_ran(result: Result) -> TextTable:
     }
     names = [line.policy for line in result.policies]
     rows = list(zip(names, *columns.values(), strict=True)) if columns else []
-    return TextTable("How each ran. Times and rates are medians.", ("policy", *columns), rows)
+    return TextTable("How each ran.", ("policy", *columns), rows)
 
 
 def _breakdowns(result: Result) -> Iterable[TextTable]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from operator import and_
 
 import numpy as np
@@ -45,8 +46,8 @@ class Verdict:
 
     def decision(self, names: Sequence[str]) -> Decision:
         best = None if self.best is None else names[self.best]
-        playing = tuple(names[i] for i in np.flatnonzero(self.playing))
-        running = tuple(names[i] for i in np.flatnonzero(self.proofs.better.min(axis=0) == NEVER))
+        playing = tuple(compress(names, self.playing))
+        running = tuple(compress(names, self.proofs.better.min(axis=0) == NEVER))
         return Decision(answer=self.answer, best=best, running=running, playing=playing)
 
 
@@ -196,7 +197,7 @@ def _playing(
             band *= max(budget / len(lag) / _SMALL_SHARE, 1) ** 0.5
         near = lag <= lag.min() + band
         rivals &= near | (np.bincount(table.policy, minlength=len(lag)) < _FIRST_ROUNDS)
-    playing = fixed | rivals
+    playing: Flags = fixed | rivals
     if gate is None and playing.sum() > left >= 2:  # the last rollouts go to the nearest
         playing &= np.where(everyone == leader, -np.inf, lag).argsort().argsort() < left
     return playing
