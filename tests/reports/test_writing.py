@@ -266,7 +266,7 @@ def test_claims_and_events_of_the_first_release_are_kept_until_a_rewrite(plain, 
         row = db.get_one(PolicyReport, version.id)
         row.writing, row.tried_model = written | {"findings": [finding]}, "writer"
         row.tried_comparisons = 5
-        announce(db, ReportDue(version.policy_id))
+        announce(db, ReportDue(version.policy_id, version.id))
     rig.drain()
     assert texts_in(rig.report(), "comparison")[0].endswith("It is sure of itself.")
     follow_settings(rig.runtime)
