@@ -235,9 +235,10 @@ def test_a_bad_score_does_not_change_the_scale_of_other_rows(tmp_path):
 
 def test_a_table_is_read_as_for_ranking(tmp_path):
     (path := tmp_path / "table.csv").write_text("won,lost,count,note\nb,a,2,x\na,b,1,y")
-    options = ReadOptions(column={"preference": "won", "loser": "lost"})
+    options = ReadOptions(column={"winner": "won", "loser": "lost"})
     source = read_source(path, options, Tally())
-    assert [(x.policy_a, x.preference) for x in source.drafts] == [("a", "B")] * 2 + [("a", "A")]
+    verdicts = [(x.cells["policy_a"], x.cells["preference"]) for x in source.drafts]
+    assert verdicts == [("a", "B")] * 2 + [("a", "A")]
     assert source.warnings == ["These columns are not imported: 'note'."]
 
 

@@ -252,6 +252,11 @@ def test_folders_of_tasks_are_not_policies(save, path):
     assert counts(compare(unclear, options=options)) == RIGHT
 
 
+def test_a_task_in_every_runs_name_makes_no_task(save):
+    files = [save(own(p), f"{p}_pick_cube/{step}/log.csv") for p in WINS for step in (10, 20)]
+    assert counts(compare(files))["oak_pick_cube/20"] == RIGHT["oak"]
+
+
 def test_shards_count_once_with_or_without_their_merged_file(save):
     shards = [save(own(p)[at::2], f"{p}/shard{at}.csv") for p in WINS for at in range(2)]
     merged = [save(own(p), f"{p}/all.csv") for p in WINS]

@@ -118,7 +118,7 @@ def test_totals_are_unpaired_and_take_no_budget(text, save):
             "Row 2: .*--progress-scale 100",
             {"options": ReadOptions(progress_scale=100)},
         ),
-        (LONG.replace(",0\n", ",\n"), "rows 3, .*--empty fail", {"empty": "fail"}),
+        (LONG.replace(",0\n", ",\n"), "3 of elm's 4 .*--empty fail", {"empty": "fail"}),
         (
             lines("oak,elm,force", "{oak},{elm},7"),
             "Row 2: force '7' is above 1",

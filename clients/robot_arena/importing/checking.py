@@ -2,15 +2,15 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from robot_arena.importing import cells
-from robot_arena.importing.drafts import Draft, DraftEpisode, Source
+from robot_arena.importing.drafts import Draft, Source
 from robot_arena.importing.tally import Tally, Unusable
 from robot_arena.wire.api.imports import (
     UNKNOWN_ORGANIZATION,
@@ -20,9 +20,20 @@ from robot_arena.wire.api.imports import (
 )
 from robot_arena.wire.api.sessions import LABELS
 from robot_arena.wire.official import FileKind
-from robot_arena.wire.platforms import DEFAULT_PLATFORM
+from robot_arena.wire.problems import plain
 
 SESSION_LEFT = "its session was left"
+
+_POLICIES = ("policy", "policy_a", "policy_b")
+_READ = ("created_at", "closed_at", "progress")
+_TIDY: dict[str, Callable[[object], object]] = {
+    "instruction": cells.prose,
+    "feedback": cells.prose,
+    "preference": cells.preference,
+    "success": cells.flag,
+    "steps": cells.steps,
+    "camera": cells.camera,
+}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -42,16 +53,13 @@ def check(source: Source, tally: Tally) -> list[Checked]:
     copies: dict[str, list[Checked]] = {}
     for draft in source.drafts:
         try:
-            checked, episodes_left = _session(draft)
+            checked = _session(draft, tally)
         except Unusable as why:
             tally.leave("sessions", draft.where, why)
             source.places_left.update([] if draft.place is None else [draft.place])
             tally.add("episodes", "left", SESSION_LEFT, len(draft.episodes))
             tally.add("files", "left", SESSION_LEFT, sum(len(e.files) for e in draft.episodes))
             continue
-        for episode, cause in episodes_left:
-            tally.leave("episodes", episode.where, cause)
-            tally.add("files", "left", "its episode was left", len(episode.files))
         copies.setdefault(checked.session.session_id, []).append(checked)
     return list(_without_repeats(copies, tally))
 
@@ -64,17 +72,14 @@ def leave_whole(checked: Checked, why: Unusable, tally: Tally) -> None:
 
 def _respell_policies(source: Source) -> None:
     """The arena keeps the first spelling that it sees, so send only the commonest."""
-    places: list[tuple[object, str]] = []
-    for draft in source.drafts:
-        places += [(draft, "policy_a"), (draft, "policy_b")]
-        places += [(episode, "policy") for episode in draft.episodes]
-    named = [(*place, name) for place in places if isinstance(name := getattr(*place), str)]
-    uses = Counter(name for *_, name in named)
-    keys = {name: policy_key(cells.word(name)) for name in uses}
+    owners = (each.cells for draft in source.drafts for each in (draft, *draft.episodes))
+    named = [(own, key) for own in owners for key in _POLICIES if isinstance(own.get(key), str)]
+    uses = Counter(own[key] for own, key in named)
     rarest_first = sorted(uses, key=lambda name: (uses[name], -len(name), name.isascii(), name))
-    usual = {keys[name]: name for name in rarest_first}
-    for owner, field, name in named:
-        setattr(owner, field, usual[keys[name]])
+    keys = {name: policy_key(cells.word(name)) for name in rarest_first}
+    usual = {key: name for name, key in keys.items()}
+    for own, key in named:
+        own[key] = usual[keys[own[key]]]
 
 
 def _without_repeats(copies: dict[str, list[Checked]], tally: Tally) -> Iterator[Checked]:
@@ -94,66 +99,48 @@ def _verdict(checked: Checked) -> object:
     return session.policy_a, session.policy_b, session.state, session.preference, scores
 
 
-def _session(draft: Draft) -> tuple[Checked, list[tuple[DraftEpisode, Unusable]]]:
-    policy_a, policy_b = cells.word(draft.policy_a), cells.word(draft.policy_b)
-    if not (policy_a and policy_b):
+def _session(draft: Draft, tally: Tally) -> Checked:
+    values = _tidied(draft)
+    if not {"policy_a", "policy_b"} <= values.keys():
         raise Unusable("policy A or B is missing")
     episodes, left = [], []
     files: dict[tuple[str, FileKind], Path] = {}
     for episode in draft.episodes:
+        label = episode.cells["label"]
         try:
-            episodes.append(_episode(episode))
+            episodes.append(_valid(ImportedEpisode, _tidied(episode)))
+            files |= {(label, kind): path for kind, path in episode.files.items()}
         except Unusable as why:
             # Taken without A or B it would not count, and the fault would go unnoticed.
-            if episode.label in LABELS:
+            if label in LABELS:
                 at = "" if episode.where.startswith(draft.where) else f" in {episode.where}"
-                raise Unusable(why.reason, f"episode {episode.label}{at}, {why.detail}") from None
+                raise Unusable(why.reason, f"episode {label}{at}, {why.detail}") from None
             left.append((episode, why))
-        else:
-            files |= {(episode.label, kind): path for kind, path in episode.files.items()}
-    organization = cells.word(draft.organization) or UNKNOWN_ORGANIZATION
-    given_id = cells.word(draft.session_id)
-    session = _valid(
-        ImportedSession,
-        session_id=given_id if draft.place is None else str(uuid.uuid4()),
-        platform=cells.word(draft.platform) or DEFAULT_PLATFORM,
-        organization=organization,
-        evaluator=cells.word(draft.evaluator) or f"unknown at {organization}"[:200],
-        instruction=cells.prose(draft.instruction) or None,
-        policy_a=policy_a,
-        policy_b=policy_b,
-        state=draft.state,
-        preference=cells.preference(draft.preference),
-        feedback=cells.prose(draft.feedback),
-        created_at=draft.created_at,
-        closed_at=draft.closed_at,
-        episodes=episodes,
-    )
-    return Checked(draft.where, session, files, draft.place, given_id), left
+    organization = values.setdefault("organization", UNKNOWN_ORGANIZATION)
+    values.setdefault("evaluator", f"unknown at {organization}"[:200])
+    new_id = {} if draft.place is None else {"session_id": str(uuid.uuid4())}
+    session = _valid(ImportedSession, values | new_id | {"episodes": episodes})
+    for episode, cause in left:
+        tally.leave("episodes", episode.where, cause)
+        tally.add("files", "left", "its episode was left", len(episode.files))
+    return Checked(draft.where, session, files, draft.place, values.get("session_id", ""))
 
 
-def _episode(draft: DraftEpisode) -> ImportedEpisode:
-    camera = cells.word(draft.camera).lower().removesuffix("_image")
-    return _valid(
-        ImportedEpisode,
-        label=draft.label,
-        policy=cells.word(draft.policy),
-        progress=draft.progress,
-        success=cells.flag(draft.success),
-        steps=cells.steps(draft.duration),
-        camera=camera if camera in ("left", "right") else None,
-    )
+def _tidied(draft: Draft) -> dict[str, Any]:
+    """The cells that are not empty."""
+    values = {}
+    for key, cell in draft.cells.items():
+        if isinstance(cell, Unusable):
+            raise cell
+        values[key] = cell if key in _READ else _TIDY.get(key, cells.word)(cell)
+    return {key: value for key, value in values.items() if value not in (None, "")}
 
 
-def _valid(model: type[Model], **values: object) -> Model:
-    for value in values.values():
-        if isinstance(value, Unusable):
-            raise value
+def _valid(model: type[Model], values: dict[str, Any]) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        problem = first["msg"].removeprefix("Value error, ")
         if first["loc"]:
-            raise Unusable(f"unusable {first['loc'][0]}", problem) from None
-        raise Unusable(problem) from None
+            raise Unusable(f"unusable {first['loc'][0]}", plain(first["msg"])) from None
+        raise Unusable(plain(first["msg"])) from None

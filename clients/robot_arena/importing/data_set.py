@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from robot_arena.importing import cells
-from robot_arena.importing.drafts import Draft, DraftEpisode, Source, inside
+from robot_arena.importing.drafts import Draft, Source, inside
 from robot_arena.importing.tally import Tally, Unusable
 from robot_arena.sheets import ReadOptions, TableError
 from robot_arena.sheets.headers import quoted
@@ -17,6 +17,11 @@ SESSIONS = "evaluation_sessions"
 INDEX = "global_metadata.yaml"
 
 _MEDIA = re.compile(r"video_(left|right|wrist)\.mp4$|npz_file\.npz$", re.IGNORECASE)
+_SESSION = cells.SESSION | {
+    "instruction": "language_instruction",
+    "preference": "preference",
+    "feedback": "longform_feedback",
+}
 
 Track = Callable[[Sequence[Path]], Iterable[Path]]
 
@@ -64,41 +69,21 @@ def _draft(root: Path, folder: Path, tally: Tally) -> Draft:
     policies = metadata.get("policies")
     episodes = {}
     for key, entry in policies.items() if isinstance(policies, dict) else ():
-        label, fields = cells.word(key).upper(), _fields(entry)
-        episodes[label] = DraftEpisode(
-            where=f"{where}, episode {label[:20]}",
-            label=label,
-            policy=fields.get("policy_name"),
-            progress=fields.get("partial_success"),
-            success=fields.get("binary_success"),
-            duration=fields.get("duration"),
-        )
+        label = cells.word(key).upper()
+        own = cells.official(_fields(entry), cells.EPISODE) | {"label": label}
+        episodes[label] = Draft(f"{where}, episode {label[:20]}", own)
     state = "completed" if cells.preference(metadata.get("preference")) else "abandoned"
     # Media folders are found by listing, so no name in the metadata ever becomes a path.
     for entry in entries:
         if not entry.is_file():
             episode = episodes.get(entry.name.partition("_")[0].upper())
             _find_media(root, entry, episode, f"{where}/{entry.name}", tally)
-    return Draft(
-        where=where,
-        session_id=folder.name,
-        organization=metadata.get("evaluation_location"),
-        evaluator=metadata.get("evaluator_name"),
-        instruction=metadata.get("language_instruction"),
-        policy_a=episodes["A"].policy if "A" in episodes else None,
-        policy_b=episodes["B"].policy if "B" in episodes else None,
-        state=state,
-        preference=metadata.get("preference"),
-        feedback=metadata.get("longform_feedback"),
-        created_at=metadata.get("session_creation_timestamp"),
-        closed_at=metadata.get("session_completion_timestamp"),
-        episodes=list(episodes.values()),
-    )
+    session = cells.official(metadata, _SESSION) | {"session_id": folder.name, "state": state}
+    session |= {f"policy_{x.lower()}": episodes[x].cells["policy"] for x in "AB" if x in episodes}
+    return Draft(where, session, list(episodes.values()))
 
 
-def _find_media(
-    root: Path, folder: Path, episode: DraftEpisode | None, where: str, tally: Tally
-) -> None:
+def _find_media(root: Path, folder: Path, episode: Draft | None, where: str, tally: Tally) -> None:
     try:
         paths = _entries(inside(root, folder))
     except Unusable as why:

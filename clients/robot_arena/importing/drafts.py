@@ -2,41 +2,21 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from robot_arena.importing.tally import Unusable
 from robot_arena.wire.official import FileKind
 
 
-@dataclass(kw_only=True)
-class DraftEpisode:
-    where: str
-    label: str
-    policy: object
-    progress: object = None
-    success: object = None
-    duration: object = None  # one less than the steps taken
-    camera: object = None
-    files: dict[FileKind, Path] = field(default_factory=dict)
-
-
-@dataclass(kw_only=True)
+@dataclass
 class Draft:
     where: str
-    session_id: object
-    policy_a: object
-    policy_b: object
-    state: str
-    platform: object = None
-    organization: object = None
-    evaluator: object = None
-    instruction: object = None
-    preference: object = None
-    feedback: object = None
-    created_at: object = None
-    closed_at: object = None
+    cells: dict[str, Any]
+    """The fields of `ImportedSession` or `ImportedEpisode`, as the source has them."""
+    episodes: list["Draft"] = field(default_factory=list)
+    files: dict[FileKind, Path] = field(default_factory=dict)
     place: int | None = None
     """Its row's place in a table that gives it no UUID. `session_id` is then the table's own."""
-    episodes: list[DraftEpisode] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from robot_arena.importing import cells
 from robot_arena.importing.checking import SESSION_LEFT
-from robot_arena.importing.drafts import Draft, DraftEpisode, Source, inside
+from robot_arena.importing.drafts import Draft, Source, inside
 from robot_arena.importing.tally import Tally, Unusable
 from robot_arena.sheets import ReadOptions, TableError, read_grid
 from robot_arena.sheets.cells import is_missing
@@ -26,19 +26,18 @@ _REQUIRED = {
     "episodes": ("session_id", "policy_name", "command", "partial_success", "feedback"),
     "policies": ("unique_policy_name",),
 }
+_SESSION = cells.SESSION | {
+    "session_id": "session_uuid",
+    "platform": "robot_name",
+    "policy_a": "policyA_name",
+    "policy_b": "policyB_name",
+}
 # Nothing else is read: least of all the policies' addresses.
 _OPTIONAL: Fields = {
-    "id": (),
-    "evaluation_type": (),
-    "robot_name": (),
+    **dict.fromkeys((*cells.SESSION.values(), *cells.EPISODE.values()), ()),
+    **dict.fromkeys(("id", "evaluation_type", "robot_name", "open_source"), ()),
     "evaluation_location": ("organization", "institution", "university", "lab"),
     "evaluator_name": ("evaluator",),
-    "session_creation_timestamp": (),
-    "session_completion_timestamp": (),
-    "binary_success": (),
-    "duration": (),
-    "third_person_camera_type": (),
-    "open_source": (),
 }
 
 Row = dict[str, Any]
@@ -89,33 +88,13 @@ def _draft(row: Row, episodes: list[Row], tally: Tally) -> Draft:
     labelled = _labelled(episodes, tally)
     commands = [labelled[label]["command"] for label in sorted(labelled)]
     commands += [episode["command"] for episode in episodes]
-    return Draft(
-        where=row["where"],
-        session_id=row["session_uuid"],
-        platform=row.get("robot_name"),
-        organization=row.get("evaluation_location"),
-        evaluator=row.get("evaluator_name"),
-        instruction=next(filter(_key, commands), None),
-        policy_a=row["policyA_name"],
-        policy_b=row["policyB_name"],
-        state=state,
-        preference=notes.preference,
-        feedback=notes.feedback,
-        created_at=row.get("session_creation_timestamp"),
-        closed_at=row.get("session_completion_timestamp"),
-        episodes=[
-            DraftEpisode(
-                where=episode["where"],
-                label=label,
-                policy=episode["policy_name"],
-                progress=episode["partial_success"],
-                success=episode.get("binary_success"),
-                duration=episode.get("duration"),
-                camera=episode.get("third_person_camera_type"),
-            )
-            for label, episode in labelled.items()
-        ],
-    )
+    session = cells.official(row, _SESSION) | {"state": state, "feedback": notes.feedback}
+    session |= {"instruction": next(filter(_key, commands), None), "preference": notes.preference}
+    own = [
+        Draft(each["where"], cells.official(each, cells.EPISODE) | {"label": label})
+        for label, each in labelled.items()
+    ]
+    return Draft(row["where"], session, own)
 
 
 def _labelled(episodes: list[Row], tally: Tally) -> dict[str, Row]:

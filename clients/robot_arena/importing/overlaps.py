@@ -90,11 +90,12 @@ def _by_content(
     ):
         return {at: at for at in range(size)}, len(equal) == len(old)
     anywhere, counts = paired(new, old), (Counter(new), Counter(old))
-    gap, rest = abs(len(new) - len(old)), iter(max(new, old, key=len))
+    short, long = sorted((new, old), key=len)
+    gap, rest = len(long) - size, iter(long)
     is_copy = not gap or (is_part and not is_known and size == len(old))
     if not is_known and gap <= size / _FEW:
         is_sorted = any(len(list(groupby(rows))) <= len(set(rows)) + gap for rows in (new, old))
-        is_in_order = all(row in rest for row in min(new, old, key=len))
+        is_in_order = all(row in rest for row in short)
         is_copy |= is_sorted or is_in_order or len(counts[0]) >= _FEW
     if is_copy and len(anywhere) == size:
         return anywhere, False
@@ -108,10 +109,10 @@ def _by_content(
 def _aligned(new: Sequence[Hashable], old: Sequence[Hashable]) -> tuple[Pairs, int]:
     """The rows in the stretches that `difflib` finds in both, and the edits between them."""
     width = max(len(new), len(old)).bit_length()  # single rows match so often that it takes hours
-    windows = ([(*rows[at : at + width],) for at in range(len(rows))] for rows in (new, old))
+    one, other = ([(*rows[at : at + width],) for at in range(len(rows))] for rows in (new, old))
     pairs: Pairs = {}
     edits = 0
-    for kind, start, end, first, last in SequenceMatcher(None, *windows).get_opcodes():
+    for kind, start, end, first, last in SequenceMatcher(None, one, other).get_opcodes():
         edits += kind != "equal"
         if kind == "equal" or end - start == last - first <= 2 * width:  # as many were corrected
             pairs |= zip(range(start, end), range(first, last), strict=True)

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from robot_arena.importing import cells
-from robot_arena.importing.drafts import Draft, DraftEpisode, Source
+from robot_arena.importing.drafts import Draft, Source
 from robot_arena.importing.tally import Tally, Unusable
 from robot_arena.sheets import ReadOptions
 from robot_arena.sheets.comparisons import read_rows, with_scenes
@@ -49,23 +49,19 @@ def read_table(path: Path, options: ReadOptions, tally: Tally) -> Source:
             None if np.isnan(x[at]) else float(x[at]) for x in (rows.progress_a, rows.progress_b)
         ]
         has_own_id = is_reply or UUID.fullmatch(texts["session_id"][row])
-        drafts.append(
-            Draft(
-                where=places[row],
-                place=None if has_own_id else row,
-                **{field: column[row] for field, column in texts.items()},
-                policy_a=pair[0],
-                policy_b=pair[1],
-                state=state,
-                preference=_PREFERENCES[rows.outcome[at]] if read.has_preference[at] else None,
-                closed_at=rows.completed_at[at].item(),
-                episodes=[
-                    DraftEpisode(where=places[row], label=label, policy=policy, progress=score)
-                    for label, policy, score in zip("AB", pair, scores, strict=True)
-                    if state == "completed" or score is not None
-                ],
-            )
-        )
+        session = {field: column[row] for field, column in texts.items()} | {
+            "policy_a": pair[0],
+            "policy_b": pair[1],
+            "state": state,
+            "preference": _PREFERENCES[rows.outcome[at]] if read.has_preference[at] else None,
+            "closed_at": rows.completed_at[at].item(),
+        }
+        episodes = [
+            Draft(places[row], {"label": label, "policy": policy, "progress": score})
+            for label, policy, score in zip("AB", pair, scores, strict=True)
+            if state == "completed" or score is not None
+        ]
+        drafts.append(Draft(places[row], session, episodes, place=None if has_own_id else row))
     # The report counts the rows of each status, and the copies.
     warnings = [each for each in rows.warnings if "not ranked" not in each and "copy" not in each]
     unread = [*grid.others(), *filter(None, [grid.get("category")])]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robot_arena.sheets import limits
-from robot_arena.sheets.cells import Column, merge_names, name_key
+from robot_arena.sheets.cells import Column, Mask, merge_names, name_key
 from robot_arena.sheets.dates import read_dates
 from robot_arena.sheets.files import Table
 from robot_arena.sheets.grid import Grid
@@ -20,8 +20,6 @@ from robot_arena.sheets.statuses import read_statuses, status_warnings
 from robot_arena.sheets.tables import Comparisons, Indices, Sessions, TableError
 
 _NO_POLICY = "is empty. Name the policy, or remove the row if it holds totals, units or a note."
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +69,7 @@ def read_rows(grid: Grid, options: ReadOptions = DEFAULTS) -> ComparisonRows:
     fields = ("preference", "loser") if layout == "winner and loser" else ("policy_a", "policy_b")
     policies, a, b, warnings = _sides(grid[fields[0]], grid[fields[1]], counted)
     progress_a, progress_b = _progress(grid, layout, options, warnings)
-    if layout == "preference":
+    if layout == "sides and a verdict":
         lead = progress_a - progress_b
         outcome = read_outcomes(grid, policies, a, b, lead, counted, options, warnings)
     elif layout == "winner and loser":
@@ -115,6 +113,11 @@ def read_rows(grid: Grid, options: ReadOptions = DEFAULTS) -> ComparisonRows:
         category=category[take],
         completed_at=times[take],
         warnings=(*status_warnings(statuses, status[take]), *warnings),
+        read_as={
+            "layout": layout,
+            "columns": {field: grid.columns[at[0]].name for field, at in grid.fields.items() if at},
+            "unused": [column.name for column in grid.others()],
+        },
     )
     if source is None:
         source = np.arange(len(grid))

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from robot_arena.sheets.cells import Column, clean_text
+from robot_arena.sheets.cells import Column
 from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.tables import Comparisons, Indices
 
-UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 # Scores that repeat exactly show reuse only if chance would do the same this rarely.
 _CHANCE = 1e-4
@@ -37,8 +37,7 @@ def copies(grid: Grid) -> NDArray[np.bool_]:
     same: NDArray[np.bool_] = cells.duplicated().to_numpy() & again
     if same.sum() == again.sum() <= len(grid) / 2 and len(ids.values) > 1:
         return same
-    same &= ids.spread([bool(UUID.fullmatch(clean_text(v))) for v in ids.values], bool)
-    return same
+    return same & ids.having(_UUID.fullmatch)
 
 
 def shared_scenes(

@@ -1,12 +1,11 @@
 """Comparisons as arrays: what the ranking methods and the audit take."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-__all__ = ["Comparisons", "Sessions", "TableError"]
 
 Indices = NDArray[np.intp]
 
@@ -47,6 +46,8 @@ class Comparisons:
     warnings: tuple[str, ...] = ()
     scene: Indices | None = None
     """Rows with one value share a scene; -1, or no array, means a scene of its own."""
+    read_as: Mapping[str, Any] | None = None
+    """For a sheet: its `layout`, the header of each field in `columns`, and the `unused` ones."""
 
     def __len__(self) -> int:
         return len(self.a)
@@ -61,11 +62,12 @@ class Comparisons:
         chosen: NDArray[Any] = np.asarray(rows)
         if chosen.dtype != bool:
             chosen = chosen.astype(np.intp)
-        policies, (a, b) = in_use(self.policies, self.a[chosen], self.b[chosen])
-        organizations, (organization,) = in_use(self.organizations, self.organization[chosen])
-        evaluators, (evaluator,) = in_use(self.evaluators, self.evaluator[chosen])
-        categories, (category,) = in_use(self.categories, self.category[chosen])
-        return Comparisons(
+        policies, (a, b) = _in_use(self.policies, self.a[chosen], self.b[chosen])
+        organizations, (organization,) = _in_use(self.organizations, self.organization[chosen])
+        evaluators, (evaluator,) = _in_use(self.evaluators, self.evaluator[chosen])
+        categories, (category,) = _in_use(self.categories, self.category[chosen])
+        return replace(
+            self,
             policies=policies,
             a=a,
             b=b,
@@ -79,7 +81,6 @@ class Comparisons:
             categories=categories,
             category=category,
             completed_at=self.completed_at[chosen],
-            warnings=self.warnings,
             scene=None if self.scene is None else self.scene[chosen],
         )
 
@@ -104,7 +105,16 @@ class Sessions:
         return self.rows.select(self.having("counted"))
 
 
-def in_use(names: tuple[str, ...], *columns: Indices) -> tuple[tuple[str, ...], list[Indices]]:
+def reading_of(read_as: Mapping[str, Any]) -> str:
+    """What a sheet was read as, in words."""
+    parts = [f"{field} from {header}" for field, header in read_as["columns"].items()]
+    parts += [f"the condition {name}" for name in read_as.get("conditions", ())]
+    scenes = f" Scenes: {read_as['scenes']}." if "scenes" in read_as else ""
+    unused = f" Not used: {', '.join(read_as['unused'])}." if read_as["unused"] else ""
+    return f"Read as {read_as['layout']}: {'; '.join(parts)}.{scenes}{unused}"
+
+
+def _in_use(names: tuple[str, ...], *columns: Indices) -> tuple[tuple[str, ...], list[Indices]]:
     used = np.zeros(len(names) + 1, dtype=bool)  # the last place is where -1 points
     for column in columns:
         used[column] = True

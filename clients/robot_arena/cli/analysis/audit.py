@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robot_arena.cli.analysis.table_options import reads_tables
-from robot_arena.cli.output import Format, FormatOption, new_app, note, printable, show
+from robot_arena.cli.analysis.table_options import note_reading, reads_tables
+from robot_arena.cli.output import Format, FormatOption, new_app, printable, show
 
 if TYPE_CHECKING:
     from robot_arena.sheets import ReadOptions
@@ -44,8 +44,7 @@ def audit(
     else:
         show(report["findings"], output, document=report, columns=_COLUMNS)
     if output is not Format.JSON:
-        for warning in report["warnings"]:
-            note(f"warning: {warning}")
+        note_reading(report["read_as"], report["warnings"])
 
 
 def _show_for_people(report: dict[str, Any]) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robot_arena.cli.analysis.table_options import flags_of, reads_tables
-from robot_arena.cli.output import Format, FormatOption, new_app, note, show
+from robot_arena.cli.analysis.table_options import flags_of, note_reading, reads_tables
+from robot_arena.cli.output import Format, FormatOption, new_app, show
 
 if TYPE_CHECKING:
     from robot_arena.stats import Ranking, ReadOptions
@@ -94,13 +94,10 @@ def rank(
         options=options,
     )
     if plot:
-        from robot_arena.stats.plots import plot_board
-
-        plot_board(ranking, plot)
+        ranking.plot(plot)
     (_show_chances if chances else _show_explanations if explain else _show_board)(ranking, output)
     if output is not Format.JSON:
-        for warning in ranking.warnings:
-            note(f"warning: {warning}")
+        note_reading(ranking.read_as, ranking.warnings)
 
 
 def _show_board(ranking: "Ranking", output: Format) -> None:

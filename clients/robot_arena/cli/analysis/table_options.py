@@ -1,13 +1,13 @@
 """The flags of every command that reads a table. Each fills the `ReadOptions` field of its name."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
-from robot_arena.cli.output import CommandError
+from robot_arena.cli.output import CommandError, note
 
 Command = Callable[..., None]
 
@@ -58,6 +58,15 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
 
 
 reads_rollouts = reads_tables(*_ANY_TABLE, "success", "empty", "policy", "where", "rollouts")
+
+
+def note_reading(read_as: Mapping[str, Any] | None, warnings: Iterable[str]) -> None:
+    from robot_arena.sheets.tables import reading_of
+
+    if read_as:
+        note(reading_of(read_as))
+    for warning in warnings:
+        note(f"warning: {warning}")
 
 
 def flags_of(options: Any, context: typer.Context) -> dict[str, Any]:

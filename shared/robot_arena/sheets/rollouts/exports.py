@@ -70,7 +70,7 @@ def settings_of(grid: Grid) -> dict[str, Any]:
     """What an export repeats in every row. That of an imported experiment may have no cycles."""
     if not (grid.find("margin") and grid.find("confidence")):
         return {}
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, kind in SETTINGS.items():
         if column := grid.find(name):
             values = column.parsed(clean_text if kind is str else _number)

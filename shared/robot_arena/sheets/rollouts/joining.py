@@ -6,265 +6,196 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from natsort import index_natsorted
+from natsort import natsorted
 
-from robot_arena.sheets import limits
-from robot_arena.sheets.cells import Column, clean_text, merge_names, name_key
+from robot_arena.sheets.cells import Column, merge_names, name_key
 from robot_arena.sheets.headers import listed, quoted
 from robot_arena.sheets.options import ReadOptions
-from robot_arena.sheets.rollouts.fields import POLICY_NAMES, is_one_of
-from robot_arena.sheets.rollouts.parts import SPARE
-from robot_arena.sheets.rollouts.rows import rows_named
-from robot_arena.sheets.rollouts.scenes import scenes_of, without_replays
-from robot_arena.sheets.rollouts.sources import Part, without_shards
+from robot_arena.sheets.rollouts.fields import ID_FIELDS, POLICY_NAMES, is_one_of
+from robot_arena.sheets.rollouts.parts import NAMES, SPARE, Part
+from robot_arena.sheets.rollouts.scenes import scenes_of, splits, without_replays
 from robot_arena.sheets.rollouts.table import Doubt, Labels, Rollouts, group_numbers, occurrences
-from robot_arena.sheets.tables import TableError, in_use
+from robot_arena.sheets.tables import TableError
 
 _REMEDY = "Add --empty fail if they are failures, or --empty skip if they do not count."
+_RIG = ("embodiment", "max_steps", "domain", "robot")
 _MOST_VALUES = 30
 """Of a condition that --by does not name."""
-_RIG = ("embodiment", "max_steps", "domain", "robot")
 
 
 def joined(parts: Sequence[Part], options: ReadOptions, warnings: list[str]) -> Rollouts:
-    parts = without_shards([part for part in parts if len(part.frame)], warnings)
-    if not parts or all(part.frame["score"].isna().all() for part in parts):
-        raise TableError("The table has no rollouts: every score is empty.")
-    limits.check_rows(sum(len(part.frame) for part in parts), "The table")
-    if len({"task" in part.frame for part in parts}) > 1:
-        raise TableError("Only some files name their tasks. Add --column task= for none.")
-    used = _used(parts)
-    frame = _stacked(parts)
-    spare = {
-        c.removeprefix(SPARE): _labels(frame[c], warnings) for c in frame if c.startswith(SPARE)
-    }
-    task = _tasks(frame, used, warnings)
-    policy = _labels(frame["policy"], warnings)
+    """A rollout that has no score or crashed is left out, with the doubt that it was a failure."""
+    frame, used = _stacked(parts, warnings), _used(parts)
+    frame["task"] = _tasks(frame)
     if "policy" not in options.column and not any(part.is_named for part in parts):
-        policy = _policies(policy, task, spare, used, parts[0].tool is not None, warnings)
-    conditions = _conditions(spare, policy, task, parts, options, warnings)
-    setups = {
-        name: each.codes
-        for name, each in spare.items()
-        if _splits(policy, each) and _splits(each, policy)
-    }
-    scene, field = scenes_of(frame, task.codes, policy.codes, setups)
-    if scene is not None and options.column.get("round") == "":
-        scene = group_numbers(scene, occurrences(scene, policy.codes))
-    if scene is not None and "round" in frame and frame["round"].dtype.kind == "f":
-        order = pd.factorize(frame["round"], sort=True)[0]  # the order of play, however sorted
-        scene = (
-            order
-            if order.min() == 0 and group_numbers(order, scene).max() == scene.max() == order.max()
-            else scene
+        _complete_policies(frame, used, from_logs=parts[0].tool is not None)
+    frame = _wanted(frame, options.policy)
+    policy, task = _codes(frame["policy"]), _codes(frame["task"])
+    spare = {c.removeprefix(SPARE): _codes(frame[c]) for c in _spare(frame)}
+    conditions = [c.name for part in parts for c in map(part.grid.find, options.by) if c]
+    for header, codes in list(spare.items()):
+        if not splits(policy, codes):
+            if spare.pop(header).max() > 0 and is_one_of(header, _RIG):
+                warnings.append(f"The policies were run with a different {header}.")
+        elif codes.max() < _MOST_VALUES and (splits(task, codes) or splits(codes, task)):
+            conditions.append(header)
+    scene, field = scenes_of(frame, task, policy, spare)
+    if scene is not None:
+        is_own = options.column.get("round") == ""
+        frame["scene"] = group_numbers(scene, occurrences(scene, policy)) if is_own else scene
+    table = _table(frame, conditions) if options.empty == "fail" else None
+    table = table or _without_unknown(frame, conditions, is_settled=options.empty == "skip")
+    by = used.get(field or "", field)
+    if table.scene is not None and splits(group_numbers(table.scene, table.policy)):
+        once = without_replays(table)
+        warnings.append(
+            f"Every repeat of a scene gave exactly the same score, so only {len(once):,} of the"
+            f" {len(table):,} rollouts count. The rest are replays."
+            if len(once) < len(table)
+            else f"A scene is one draw, so repeats of one {by} are averaged, on"
+            f" {len(np.unique(table.scene)):,} scenes. If each had its own, add --column scene="
         )
-    unit = next((name for name in ("seconds", "steps") if name in frame), None)
-    headers = dict.fromkeys(c.name for part in parts for c in part.grid.columns if c.name)
-    taken = {*conditions, *(header for each in used.values() for header in each)}
-    by = ", ".join(used.get(field or "", [field or ""]))
-    table = Rollouts(
+        table = replace(once, doubts=table.doubts)
+    taken = {*conditions, *(header for part in parts for header in part.layout.headers)}
+    taken.update(used["policy"].split(", "))
+    headers = dict.fromkeys(column.name for part in parts for column in part.grid.columns)
+    read_as = {
+        "layout": "; ".join(dict.fromkeys(part.layout.name for part in parts)),
+        "columns": used,
+        "conditions": list(table.conditions),
+        "unused": [header for header in headers if header and header not in taken],
+        "scenes": f"one for each {by}" if by else "every episode is taken for a new one",
+    }
+    ordered = all(part.layout.cells == "scores" and "count" not in part.grid for part in parts)
+    return replace(table, read_as=read_as, ordered=ordered, warnings=(*dict.fromkeys(warnings),))
+
+
+def _stacked(parts: Sequence[Part], warnings: list[str]) -> pd.DataFrame:
+    """With the ids that every file has, and one spelling of each name."""
+    frames = [part.frame.assign(**part.labels) for part in parts]
+    if len({"task" in frame for frame in frames}) > 1:
+        raise TableError("Only some files name their tasks. Add --column task= for none.")
+    frame = pd.concat(frames, ignore_index=True)
+    for field in (*ID_FIELDS, "pair", "cycle"):
+        if field in frame and not all(field in each for each in frames):
+            del frame[field]
+    if "pair" in frame:  # a row pairs the policies of its own file only
+        file = np.arange(len(frames)).repeat([len(each) for each in frames])
+        frame["pair"] = frame["pair"] * len(frames) + file
+    for field in (*filter(frame.__contains__, NAMES), *_spare(frame)):
+        codes, values = pd.factorize(frame[field])
+        names, (places,), merged = merge_names(Column(field, list(values), pd.RangeIndex(0)))
+        frame[field] = _sorted(np.append(places, -1)[codes], names)
+        warnings += merged
+    return frame
+
+
+def _used(parts: Sequence[Part]) -> dict[str, str]:
+    """Where each field came from."""
+    used: dict[str, dict[str, None]] = {}
+    for part in parts:
+        found = {field: [c.name for c in each] for field, each in part.layout.columns.items()}
+        found |= {field: ["the file"] for field in part.labels if field in NAMES}
+        for field, headers in found.items():
+            used.setdefault(field, {}).update(dict.fromkeys(headers))
+    return {"policy": "the headers"} | {field: ", ".join(each) for field, each in used.items()}
+
+
+def _tasks(frame: pd.DataFrame) -> Any:
+    """Tasks that share a name are told apart by their suite or their number."""
+    if "task" not in frame:
+        return frame.get("suite", _sorted(np.zeros(len(frame), np.intp), [""]))
+    task = frame["task"]
+    are_numbers = "".join(task.cat.categories).isdigit()
+    if "suite" in frame and (are_numbers or splits(_codes(task), _codes(frame["suite"]))):
+        task = _together(frame["suite"], task)
+    if "task_number" in frame and splits(_codes(task), _codes(frame["task_number"])):
+        task = _together(task, frame["task_number"])
+    return task
+
+
+def _complete_policies(frame: pd.DataFrame, used: dict[str, str], *, from_logs: bool) -> None:
+    """A `model` may have several `checkpoint`s, but one for each task does not make it several."""
+    for field in _spare(frame):
+        header, policy = field.removeprefix(SPARE), frame["policy"]
+        groups = group_numbers(_codes(policy), _codes(frame["task"]))
+        if is_one_of(header, POLICY_NAMES) and splits(groups, _codes(frame[field])):
+            is_whole = policy.nunique() == 1 and not from_logs and frame[field].notna().all()
+            frame["policy"] = frame.pop(field) if is_whole else _together(policy, frame.pop(field))
+            used["policy"] = header if is_whole else f"{used['policy']}, {header}"
+        elif header == "policy_config" and splits(_codes(policy), _codes(frame[field])):
+            raise TableError("Logs of one policy differ in policy_config. Name each, as NAME=FILE.")
+
+
+def _wanted(frame: pd.DataFrame, policies: Sequence[str]) -> pd.DataFrame:
+    keep = frame["policy"].notna() & frame["task"].notna()  # only a row with no score may lack them
+    names = {name_key(name): name for name in frame["policy"].cat.categories}
+    if unknown := [name for name in policies if name_key(name.strip()) not in names]:
+        raise TableError(f"--policy {quoted(unknown[0])} is not one of {listed(names.values())}.")
+    if policies:
+        keep &= frame["policy"].isin([names[name_key(name.strip())] for name in policies])
+    if frame["score"][keep].isna().all():
+        raise TableError("The table has no rollouts: every score is empty.")
+    return frame if keep.all() else frame[keep].copy()
+
+
+def _without_unknown(frame: pd.DataFrame, conditions: list[str], *, is_settled: bool) -> Rollouts:
+    if not (unknown := frame["unknown"]).any():
+        return _table(frame, conditions)
+    known, crashed = frame[~unknown], frame["crashed"][unknown]
+    counts = unknown.groupby(frame["policy"], observed=True).agg(["sum", "size"]).query("sum > 0")
+    shares = [f"{count:,} of {name}'s {size:,}" for name, count, size in counts.itertuples()]
+    causes = ["crashed"] * bool(crashed.any()) + ["have no score"] * (not crashed.all())
+    cause = f"{' and '.join(shares[:5])} rollouts {' or '.join(causes)}."
+    marks_only_successes = (known["score"] == 1).all() and not crashed.any()
+    if known.empty or (marks_only_successes and unknown.mean() > 0.15 and not is_settled):
+        raise TableError(f"{cause} {_REMEDY}")
+    failed = _table(frame[frame["policy"].isin(known["policy"].unique())], conditions)
+    doubts = () if is_settled else (Doubt(cause=cause, remedy=_REMEDY, table=failed),)
+    return replace(_table(known, conditions), doubts=doubts)
+
+
+def _table(frame: pd.DataFrame, conditions: Sequence[str]) -> Rollouts:
+    def labels(field: str) -> Labels:
+        used = np.bincount(_codes(frame[field]) + 1, minlength=1)[1:] > 0
+        names = frame[field].cat.categories[np.flatnonzero(used)]
+        return Labels(tuple(names), np.append(used.cumsum() - 1, -1)[_codes(frame[field])])
+
+    policy, task = labels("policy"), labels("task")
+    unit = "steps" if "steps" in frame and "seconds" not in frame else "seconds"
+    return Rollouts(
         policies=tuple(policy.names),
         tasks=tuple(task.names),
         policy=policy.codes,
         task=task.codes,
-        score=frame["score"].to_numpy(),
-        scene=scene,
-        cycle=pd.factorize(frame["cycle"])[0] + 1 if "cycle" in frame and len(parts) == 1 else None,
-        time=frame[unit].to_numpy() if unit else None,
+        score=np.nan_to_num(frame["score"].to_numpy()),
+        scene=frame["scene"].to_numpy() if "scene" in frame else None,
+        cycle=pd.factorize(frame["cycle"])[0] + 1 if "cycle" in frame else None,
+        time=frame[unit].to_numpy() if unit in frame else None,
         time_unit="steps" if unit == "steps" else "seconds",
-        conditions=conditions,
-        failure=_labels(frame["failure"], warnings) if "failure" in frame else None,
-        crashed=frame["crashed"].to_numpy(),
-        ordered=not any("totals" in p.read_as["layout"] or "count" in p.grid for p in parts),
-        read_as={
-            "layout": "; ".join(dict.fromkeys(part.read_as["layout"] for part in parts)),
-            "columns": {name: ", ".join(each) for name, each in used.items()},
-            "conditions": list(conditions),
-            "unused": [header for header in headers if header not in taken],
-            "scenes": f"one for each {by}" if by else "every episode is taken for a new one",
+        conditions={
+            header.removeprefix("condition."): labels(SPARE + header)
+            for header in conditions
+            if SPARE + header in frame
         },
+        failure=labels("failure") if "failure" in frame else None,
+        crashed=frame["crashed"].to_numpy(),
     )
-    if parts[0].tool == "LeRobot" and "seed" not in frame and frame["episode"].max() >= 10:
-        warnings.append(
-            "Nothing in these logs identifies the scenes, so every episode is taken for a new one."
-            " If the episodes cycle through fewer starting states, the answer is too sure."
-        )
-    table = _counted(table, parts, options, warnings)
-    if scene is not None and (once := without_replays(table)) is not table:
-        warnings.append(
-            f"Every repeat of a scene gave exactly the same score, so only {len(once):,} of the"
-            f" {len(table):,} rollouts count. The rest are replays."
-        )
-        table = replace(once, doubts=table.doubts)
-    elif table.scene is not None and group_numbers(table.scene, table.policy).max() + 1 < len(
-        table
-    ):
-        warnings.append(
-            f"Repeats of one {by} are averaged, since a scene is one draw:"
-            f" {len(np.unique(table.scene)):,} scenes in all. If each had a scene of its own, add"
-            " --column scene="
-        )
-    return replace(table, warnings=tuple(dict.fromkeys(warnings)))
 
 
-def _used(parts: Sequence[Part]) -> dict[str, list[str]]:
-    used: dict[str, list[str]] = {}
-    for part in parts:
-        for field, headers in part.read_as["columns"].items():
-            used[field] = list(dict.fromkeys([*used.get(field, ()), *headers]))
-    return used
+def _spare(frame: pd.DataFrame) -> list[str]:
+    return [field for field in frame.columns if field.startswith(SPARE)]
 
 
-def _stacked(parts: Sequence[Part]) -> pd.DataFrame:
-    """With the ids that every file has. A row pairs the policies of its own file only."""
-    frames = [part.frame for part in parts]
-    if len(frames) == 1:
-        return frames[0]
-    frame = pd.concat(frames, ignore_index=True)
-    ids = ("round", "episode", "seed", "pair")
-    frame = frame.drop(columns=[c for c in ids if c in frame and not all(c in f for f in frames)])
-    if "pair" in frame:
-        frame["pair"] = frame["pair"] * len(frames) + np.repeat(
-            range(len(frames)), [*map(len, frames)]
-        )
-    return frame
+def _codes(names: Any) -> Any:
+    return pd.Series(names).cat.codes.to_numpy(np.intp)
 
 
-def _labels(names: "pd.Series[Any]", warnings: list[str]) -> Labels:
-    """One list of names for all the files, sorted as people count."""
-    codes, values = pd.factorize(names)
-    merged, (places,), said = merge_names(Column("name", list(values), pd.RangeIndex(0)))
-    warnings += said
-    order = index_natsorted(merged)
-    places = np.append(np.argsort(order), -1)[np.append(places, -1)]
-    return Labels([merged[at] for at in order], places[codes])
+def _sorted(codes: Any, names: Any) -> Any:
+    """As people count: P2 before P10."""
+    return pd.Categorical.from_codes(codes, pd.Index(names)).reorder_categories(natsorted(names))
 
 
-def _splits(groups: Labels, by: Labels) -> bool:
-    return bool(group_numbers(groups.codes, by.codes).max() > group_numbers(groups.codes).max())
-
-
-def _together(first: Labels, second: Labels) -> Labels:
-    codes = group_numbers(first.codes, second.codes)
-    rows = np.unique(codes, return_index=True)[1]
-    one, other = (np.array([*each.names, ""], object)[each.codes[rows]] for each in (first, second))
-    return _labels(pd.Series(np.where(one == "", "", one + " " + other)), []).take(codes)
-
-
-def _tasks(frame: pd.DataFrame, used: dict[str, list[str]], warnings: list[str]) -> Labels:
-    """Tasks that share a name are told apart by their suite or their number."""
-    found = {c: _labels(frame[c], warnings) for c in ("task", "suite", "task_number") if c in frame}
-    task = (
-        found.get("task") or found.pop("suite", None) or Labels([""], np.zeros(len(frame), np.intp))
-    )
-    if (suite := found.get("suite")) and (_splits(task, suite) or "".join(task.names).isdigit()):
-        task = _together(suite, task)
-    number = found.get("task_number")
-    return _together(task, number) if number and _splits(task, number) else task
-
-
-def _policies(
-    policy: Labels,
-    task: Labels,
-    spare: dict[str, Labels],
-    used: dict[str, list[str]],
-    from_logs: bool,
-    warnings: list[str],
-) -> Labels:
-    """A `model` may have several `checkpoint`s, but one for each task does not make it several."""
-    for header in [header for header in spare if is_one_of(header, POLICY_NAMES)]:
-        if not _splits(Labels((), group_numbers(policy.codes, task.codes)), spare[header]):
-            continue
-        if len(policy.names) == 1 and not from_logs and spare[header].codes.min() >= 0:
-            policy, used["policy"] = spare.pop(header), [header]
-            continue
-        policy = _together(policy, spare.pop(header))
-        used.setdefault("policy", []).append(header)
-    if "policy_config" in spare and _splits(policy, spare["policy_config"]):
-        raise TableError(
-            "Two logs of one policy differ in policy_config. Give each its name, as NAME=FILE."
-        )
-    return policy
-
-
-def _conditions(
-    spare: dict[str, Labels],
-    policy: Labels,
-    task: Labels,
-    parts: Sequence[Part],
-    options: ReadOptions,
-    warnings: list[str],
-) -> dict[str, Labels]:
-    conditions = {}
-    for header in options.by:
-        if not (found := [column for part in parts if (column := part.grid.find(header))]):
-            raise parts[0].grid.lacks([f"{quoted(header)} (--by)"])
-        conditions[found[0].name] = spare.get(found[0].name, policy)
-    for header, each in spare.items():
-        if not _splits(policy, each):
-            if len(each.names) > 1 and is_one_of(header, _RIG):
-                warnings.append(
-                    f"The policies were run with a different {header}: {listed(each.names)}."
-                )
-        elif len(each.names) <= _MOST_VALUES and (_splits(task, each) or _splits(each, task)):
-            conditions[header] = each
-    return conditions
-
-
-def _counted(
-    table: Rollouts, parts: Sequence[Part], options: ReadOptions, warnings: list[str]
-) -> Rollouts:
-    """A rollout that has no score or crashed is left out, with the doubt that it was a failure."""
-    assert table.crashed is not None
-    wanted = (table.policy >= 0) & (table.task >= 0)
-    if options.policy:
-        keys = [name_key(name) for name in table.policies]
-        for name in options.policy:
-            if name_key(clean_text(name)) not in keys:
-                raise TableError(f"--policy {quoted(name)} is not one of {listed(table.policies)}.")
-        wanted &= np.isin(
-            table.policy, [keys.index(name_key(clean_text(n))) for n in options.policy]
-        )
-    unknown = wanted & (np.isnan(table.score) | (table.crashed & (table.score < 1)))
-    table = replace(table, score=np.nan_to_num(table.score))
-    if options.empty == "fail" or not unknown.any():
-        return _compact(table, wanted)
-    counts = (
-        np.bincount(table.policy[rows], minlength=len(table.policies)) for rows in (unknown, wanted)
-    )
-    shares = [
-        f"{n:,} of {name}'s {of:,}"
-        for name, n, of in zip(table.policies, *counts, strict=True)
-        if n
-    ]
-    what = (
-        "crashed"
-        if table.crashed[unknown].all()
-        else "crashed or have no score"
-        if table.crashed[unknown].any()
-        else "have no score"
-    )
-    ends = np.cumsum([len(part.frame) for part in parts])
-    part, rows = next(
-        (p, r) for p, r in zip(parts, np.split(unknown, ends), strict=False) if r.any()
-    )
-    where = rows_named(part.grid, np.isin(part.grid.rows, part.frame["row"][rows]))
-    cause = f"{' and '.join(shares[:5])} rollouts {what}."
-    known = wanted & ~unknown
-    marks_only_successes = (table.score[known] == 1).all() and what == "have no score"
-    if not known.any() or (marks_only_successes and unknown.mean() > 0.15 and not options.empty):
-        raise TableError(f"{cause} See {where}. {_REMEDY}")
-    warnings.append(f"Left out, since they {what}: {where}.")
-    failed = _compact(table, wanted & np.isin(table.policy, table.policy[known]))
-    doubts = () if options.empty else (Doubt(cause=cause, remedy=_REMEDY, table=failed),)
-    return replace(_compact(table, known), doubts=doubts)
-
-
-def _compact(table: Rollouts, rows: Any) -> Rollouts:
-    """These rows, with only the policies and tasks that they have."""
-    if rows.all():
-        return table
-    table = table.take(rows)
-    policies, (policy,) = in_use(table.policies, table.policy)
-    tasks, (task,) = in_use(table.tasks, table.task)
-    return replace(table, policies=policies, policy=policy, tasks=tasks, task=task)
+def _together(first: Any, second: Any) -> Any:
+    one, other = (pd.Series(each).astype(object).fillna("") for each in (first, second))
+    return pd.Series(_sorted(*pd.factorize((one + " " + other).str.strip().where(one != ""))))

@@ -47,9 +47,18 @@ class Layout:
     cells: Cells
     """What they hold: a rollout's score, or totals as 7/10, as 7 or as 70%."""
     columns: Mapping[str, Sequence[Column]]
-    """For each other field, one column, or one beside each of `scores`."""
+    """For each field, one column, or one for each of `scores`."""
     spare: Sequence[Column]
     """Other columns that may describe a rollout's policy, setting or scene."""
+
+    @property
+    def name(self) -> str:
+        totals = "totals" if self.kind is Kind.ROLLOUTS else f"totals, {self.kind}"
+        return str(self.kind) if self.cells == "scores" else totals
+
+    @property
+    def headers(self) -> list[str]:
+        return [column.name for each in self.columns.values() for column in each]
 
 
 def with_fields(grid: Grid, options: ReadOptions) -> Grid:
@@ -62,35 +71,34 @@ def with_fields(grid: Grid, options: ReadOptions) -> Grid:
             if name and header and headers.count(header) > 1:
                 columns[at] = replace(columns[at], header=f"{name} {header}")
         grid = replace(grid, columns=columns)
+    measure = options.column.get("score", "")
+    if measure and not grid.find(measure) and _beside(grid.columns, measure):
+        options = replace(options, column={**options.column, "score": ""})  # as in oak_progress
     plain = [fields.plain_key(header) for header in headers]
     full = {key: header for key, header in zip(plain, headers, strict=True) if plain.count(key) < 2}
     names = {
         field: [full.get(header_key(name), name) for name in (field, *others)]
         for field, others in {**fields.SIDE_FIELDS, **FIELDS}.items()
     }
-    if "policy" not in options.column and _sides(
-        sides := grid.with_fields(names, options), options
-    ):
+    sides = grid.with_fields(names, options)
+    if "policy" not in options.column and _sides(sides, options):
         return sides
     return grid.with_fields({field: names[field] for field in FIELDS}, options)
 
 
-def detect(
-    grid: Grid, options: ReadOptions, measure: str | None, files: int
-) -> tuple[Grid, Layout]:
-    """`grid` is from `with_fields`, and `measure` picks `oak_progress` over `oak_success`.
+def detect(grid: Grid, options: ReadOptions, files: int) -> tuple[Grid, Layout]:
+    """`grid` is from `with_fields`, and is returned without the fields that did not fit.
 
     `files` is how many are read together, or 0 if this one was given its policy's name.
     """
     grid = _with_measures(_with_items(grid, options), options)
     found = ((kind, rule(grid, options)) for kind, rule in _RULES)
-    kind, scores = Kind.POLICIES, _by_measure(grid, options, measure)
-    if not scores:
-        kind, scores = next((each for each in found if each[1]), (kind, {}))
+    kind, scores = next((each for each in found if each[1]), (Kind.ROLLOUTS, {}))
     if not scores:
         raise _unrecognised(grid)
     grid = _without_settings(grid, options)
     columns = {name: [grid[name]] for name in grid.fields if name in grid and name not in _SCORED}
+    columns["score"] = list(scores.values())
     for field, nouns in _BESIDE.items() if kind in (Kind.POLICIES, Kind.SIDES) else ():
         for own in (_beside(grid.others(), noun) for noun in nouns):
             if own.keys() >= scores.keys():
@@ -98,12 +106,10 @@ def detect(
     if kind is Kind.SIDES and "task" not in options.column:
         # In an arena most instructions are used once, so there the categories are the tasks.
         tasks = filter(None, (grid.get("task"), grid.find("category")))
-        shared = [
-            c for c in tasks if is_one_of(c.name, ("task",)) or 3 * len(c.values) <= len(grid)
-        ]
+        shared = [c for c in tasks if c.name.lower() == "task" or 3 * len(c.values) <= len(grid)]
         columns["task"] = [column for column in shared if "" not in column.values][:1]
-    cells = _cells(grid, kind, list(scores.values()), columns, options)
-    used = {*scores.values(), *(column for each in columns.values() for column in each)}
+    cells = _cells(grid, kind, columns, options)
+    used = {column for each in columns.values() for column in each}
     spare = [column for column in grid.others() if column not in used]
     if kind is Kind.ROLLOUTS:
         _check_score(grid, scores[""], options)
@@ -165,12 +171,13 @@ def _without_settings(grid: Grid, options: ReadOptions) -> Grid:
 # Each rule gives the columns of scores, if the sheet has its layout.
 
 
-def _by_measure(grid: Grid, options: ReadOptions, measure: str | None) -> Named:
+def _by_measure(grid: Grid, options: ReadOptions) -> Named:
     """Columns such as `oak_success`, or those that --policy names."""
-    if any(map(grid.get, ("policy", "policy_a", "successes"))) or _has_clear_score(grid, options):
+    if "policy" in grid or "successes" in grid or _has_clear_score(grid, options):
         return {}
     wanted = {name_key(clean_text(name)) for name in options.policy}
-    for each in [measure] if measure else ["successes", "success_rate", "score", *FIELDS["score"]]:
+    told, usual = options.column.get("score"), ("successes", "success_rate", "score")
+    for each in [told] if told else [*usual, *FIELDS["score"]]:
         found = _beside(grid.others(), each)
         if chosen := {name: c for name, c in found.items() if name_key(name) in wanted}:
             return chosen
@@ -255,6 +262,7 @@ def _policies(grid: Grid, options: ReadOptions) -> Named:
 
 _RULES: Sequence[tuple[Kind, Callable[[Grid, ReadOptions], Named]]] = (
     (Kind.SIDES, _sides),
+    (Kind.POLICIES, _by_measure),
     (Kind.TRIALS, _trials),
     (Kind.ROLLOUTS, _rollouts),
     (Kind.TASKS, _tasks),
@@ -262,17 +270,12 @@ _RULES: Sequence[tuple[Kind, Callable[[Grid, ReadOptions], Named]]] = (
 )
 
 
-def _cells(
-    grid: Grid, kind: Kind, scores: list[Column], columns: dict[str, Any], options: ReadOptions
-) -> Cells:
+def _cells(grid: Grid, kind: Kind, columns: dict[str, Any], options: ReadOptions) -> Cells:
     """Whether the cells are totals. `columns` keeps `rollouts` only if they are."""
-    first, form, sizes = scores[0], form_of(*scores), columns.pop("rollouts", None)
-    if (
-        kind in (Kind.SIDES, Kind.TRIALS)
-        or options.column.get("rollouts") == ""
-        or "out_of" in grid
-    ):
+    scores, sizes = columns["score"], columns.pop("rollouts", None)
+    if kind in (Kind.SIDES, Kind.TRIALS) or options.column.get("rollouts") == "":
         return "scores"
+    first, form = scores[0], "flags" if "out_of" in grid else form_of(*scores)
     is_wide, has_ids = kind is not Kind.ROLLOUTS, "episode" in grid or "round" in grid
     a_row_a_task = kind is Kind.TASKS or _is_key(grid, "policy", "suite", "task")
     is_rate = first is grid.get("rate") or (is_wide and "successrate" in header_key(first.name))
@@ -296,9 +299,8 @@ def _cells(
         columns["rollouts"] = sizes or []
         in_percent = is_rate or options.progress_scale or "%" in first.name or form == "numbers"
         return "rates" if in_percent and first is not grid.get("successes") else "counts"
-    if is_named or (
-        is_wide and a_row_a_task and "task" in grid and form != "flags" and not has_ids
-    ):
+    may_be_rates = is_wide and a_row_a_task and "task" in grid and form != "flags" and not has_ids
+    if is_named or may_be_rates:
         advice = (
             f"Totals need the number of rollouts. If each cell under {quoted(first.name)} is a"
             " success rate or a total, say of how many, as --rollouts 50 or --column"

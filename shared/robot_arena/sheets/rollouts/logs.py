@@ -6,13 +6,19 @@ from typing import Any
 
 from robot_arena.sheets.grid import Grid, grid_of_rows
 from robot_arena.sheets.headers import header_key
-from robot_arena.sheets.records import json_rows
+from robot_arena.sheets.records import Documents, json_rows
 from robot_arena.sheets.tables import TableError
 
 Record = dict[str, Any]
 
 # The verdicts that Inspect Robots takes for a success.
 _YES = ("success", "pass", "yes", "y", "1", "true")
+_LISTS = {"success": "successes", "max_reward": "max_rewards", "sum_reward": "sum_rewards"}
+_SCORERS = ("success_at_end", "success", "reached_goal_state")
+_NO_SCENES = (
+    "Nothing in LeRobot's log identifies the scenes, so every episode is taken for a new one. If"
+    " the episodes cycle through fewer starting states, the answer is too sure."
+)
 
 
 @dataclass(frozen=True)
@@ -25,16 +31,19 @@ class Log:
     """The `header_key` of the name that the tool gives the file, whatever the policy."""
 
 
-def read_log(document: Any, name: str) -> Log | None:
+def read_log(documents: Documents, name: str) -> Log | None:
     """None if the document is none of these logs."""
-    if not isinstance(document, dict):
+    if len(documents) != 1 or not isinstance(document := documents[0][1], dict):
         return None
     runs = {"": document} if _is_lerobots(document) else document
     runs = {key: run for key, run in runs.items() if _is_lerobots(run)}
     tasks = document.get("tasks")
     try:
         if runs:
-            return Log("LeRobot", _grid(_lerobot(runs), name), usual_name="evalinfo")
+            grid = _grid(_lerobot(runs), name)
+            if not grid.find("seed") and len(grid.columns[0].values) > 10:
+                grid.warnings.append(_NO_SCENES)
+            return Log("LeRobot", grid, usual_name="evalinfo")
         if "samples" in document and "eval" in document:
             return _inspect_robots(document, name)
         if isinstance(tasks, list) and tasks and isinstance(tasks[0].get("episodes"), list):
@@ -64,18 +73,17 @@ def _lerobot(runs: dict[str, Record]) -> Iterator[Record]:
     for key, run in runs.items():
         for entry in run.get("per_task") or [{"metrics": run}]:
             task = " ".join(str(entry[part]) for part in ("task_group", "task_id") if part in entry)
-            metrics, labels = (
-                entry["metrics"],
-                {"task": task} | ({"policy": key} if len(runs) > 1 else {}),
-            )
-            episodes = metrics.get("per_episode") or [{"success": s} for s in metrics["successes"]]
+            labels = {"task": task} | ({"policy": key} if len(runs) > 1 else {})
+            metrics = entry["metrics"]
+            lists = {
+                name: metrics[plural] for name, plural in _LISTS.items() if metrics.get(plural)
+            }
+            episodes = metrics.get("per_episode") or [
+                {name: each[at] for name, each in lists.items()}
+                for at in range(len(lists["success"]))
+            ]
             for index, episode in enumerate(episodes):
-                rewards = {
-                    n: metrics[f"{n}s"][index]
-                    for n in ("max_reward", "sum_reward")
-                    if metrics.get(f"{n}s")
-                }
-                yield labels | {"episode": episode.pop("episode_ix", index)} | rewards | episode
+                yield {"episode": episode.pop("episode_ix", index)} | labels | episode
 
 
 def _inspect_robots(document: Record, name: str) -> Log:
@@ -85,36 +93,27 @@ def _inspect_robots(document: Record, name: str) -> Log:
     labels |= {key: str(run.get(key) or "") for key in ("embodiment", "max_steps", "policy_config")}
     trials = [scores for sample in samples for scores in sample.get("epochs", ())]
     scorers = list(dict.fromkeys(key for scores in trials for key in scores))
-    is_judged = any(any(sample.get("operator_judgements", ())) for sample in samples)
-    if "operator" in scorers or run.get("grader"):
-        is_judged |= any(s.get("operator") for s in trials) or not any(
-            s.get("success_at_end") for s in trials
-        )
+    if not scorers:
+        raise TableError(f"{name} has no scores: every trial ended in an error.")
+    passed = {key for scores in trials for key, score in scores.items() if score}
+    is_judged = "operator" in passed or any(any(s.get("operator_judgements", ())) for s in samples)
+    is_judged |= bool("operator" in scorers or run.get("grader")) and "success_at_end" not in passed
 
     def records() -> Iterator[Record]:
         for sample in samples:
-            scene = {
-                "task": sample.get("instruction") or run.get("task"),
-                "scene": sample["scene_id"],
-            }
+            task = sample.get("instruction") or run.get("task")
             for epoch, scores in enumerate(sample.get("epochs") or [{}]):
-                row = labels | scene | {"repeat": epoch} | scores
+                row = labels | {"task": task, "scene": sample["scene_id"], "repeat": epoch} | scores
                 if is_judged and (verdicts := sample.get("operator_judgements")):
-                    unjudged = scores.get("success_at_end") or None
-                    row["operator"] = (
-                        str(verdicts[epoch]).strip().lower() in _YES
-                        if verdicts[epoch]
-                        else unjudged
-                    )
+                    row["operator"] = scores.get("success_at_end") or None
+                    if verdicts[epoch]:
+                        row["operator"] = str(verdicts[epoch]).strip().lower() in _YES
                 yield row | {"error": not scores and sample.get("status") == "error"}
 
-    known = ["operator"] * is_judged + [
-        k for k in ("success_at_end", "success", "reached_goal_state") if k in scorers
-    ]
-    if not (known or scorers):
-        raise TableError(f"{name} has no scores: every trial ended in an error.")
-    grid = _grid(records(), name, finished=document.get("status", "success") == "success")
-    return Log("Inspect Robots", grid, (known or scorers * (len(scorers) == 1) or [""])[0])
+    only = scorers[0] if len(scorers) == 1 else ""
+    score = "operator" if is_judged else next(filter(scorers.__contains__, _SCORERS), only)
+    finished = document.get("status", "success") == "success"
+    return Log("Inspect Robots", _grid(records(), name, finished), score)
 
 
 def _vla_eval(tasks: list[Record]) -> Iterator[Record]:

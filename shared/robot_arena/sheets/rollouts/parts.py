@@ -1,6 +1,6 @@
 """Reads one sheet, by its `Layout`, into a frame with a row for each rollout."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from robot_arena.sheets.numbers import number, read_counts, yes_or_no
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.rollouts.fields import CRASH, ID_FIELDS, is_one_of
 from robot_arena.sheets.rollouts.layout import Kind, Layout
+from robot_arena.sheets.rollouts.rows import rows_named
 from robot_arena.sheets.rollouts.scores import fractions_of, scores_of, successes_of_rates
 from robot_arena.sheets.rollouts.table import Floats, occurrences
 from robot_arena.sheets.tables import Indices, TableError
@@ -21,34 +22,52 @@ from robot_arena.sheets.tables import Indices, TableError
 SPARE = "column "
 """Before its header, names a spare column in the frame. The others are named by their fields."""
 
+NAMES = ("policy", "task", "suite", "task_number", "failure")
 _ACROSS = {Kind.POLICIES: "policy", Kind.TRIALS: "episode", Kind.TASKS: "task"}
 _ENDINGS = ("status", "ended", "end_reason", "termination", "termination_reason", "outcome")
 
 
-def read_part(grid: Grid, layout: Layout, options: ReadOptions) -> pd.DataFrame:
-    """`score` is NaN where it is empty, and `row` is the rollout's row in the sheet."""
+@dataclass(eq=False)
+class Part:
+    """One sheet's rollouts."""
+
+    grid: Grid
+    layout: Layout
+    frame: pd.DataFrame
+    labels: dict[str, str]
+    """The fields that its name, its sheet's title or its path give to all of its rollouts."""
+    is_named: bool
+    path: tuple[str, ...] = ("",)
+    """Its folders, then its own name unless that is the one that its tool always gives."""
+    tool: str | None = None
+
+
+def read_frame(grid: Grid, layout: Layout, options: ReadOptions) -> pd.DataFrame:
+    """`score` is NaN where it is empty. Such a rollout is `unknown`, as is one that crashed."""
     read = _read_scores if layout.cells == "scores" else _read_totals
     score, cells = read(grid, layout, options)
     rows, across = np.divmod(cells, len(layout.scores))
     scored = np.bincount(rows[~np.isnan(score)], minlength=len(grid)) > 0
-    part: dict[str, Any] = {"score": score, "row": grid.rows[rows], "crashed": _crashed(grid)[rows]}
+    crashed = _crashed(grid)[rows]
+    unknown = np.isnan(score) | (crashed & (score < 1))
+    part: dict[str, Any] = {"score": score, "crashed": crashed, "unknown": unknown}
+    if unknown.any() and options.empty != "fail":
+        where = rows_named(grid, np.unique(rows[unknown]))
+        grid.warnings.append(f"Left out, since they crashed or have no score: {where}.")
     for field, columns in layout.columns.items():
         if field in ("seconds", "steps"):
             times = np.column_stack([_times(column) for column in columns])
             part[field] = times[rows, across % len(columns)]
         elif field in (*ID_FIELDS, "cycle"):
             part |= {field: _ids(columns[0])[rows]} if layout.cells == "scores" else {}
-        elif field in ("policy", "task", "suite", "task_number", "failure") and columns[
-            0
-        ].values != [""]:
+        elif field in NAMES and columns[0].values != [""]:
             needed = scored & (field in ("policy", "task"))
             part[field] = _names(grid, needed, *columns).take(rows)
     for column in (*layout.spare, *filter(None, map(grid.find, options.by))):
         part[SPARE + column.name] = _names(grid, False, column).take(rows)
     if layout.kind in _ACROSS:
-        part[_ACROSS[layout.kind]] = pd.Categorical.from_codes(
-            across, pd.Index(list(layout.scores))
-        )
+        headers = pd.Index(list(layout.scores))
+        part[_ACROSS[layout.kind]] = pd.Categorical.from_codes(across, headers)
     if layout.kind in (Kind.POLICIES, Kind.SIDES) and layout.cells == "scores":
         # Each trial that a row stands for had a scene of its own.
         part["pair"] = occurrences(cells) * len(grid) + rows if "count" in grid else rows
@@ -120,10 +139,8 @@ def _preferences(grid: Grid, options: ReadOptions) -> Floats:
 def _without_reuse(part: pd.DataFrame, opponent: Any, grid: Grid) -> pd.DataFrame:
     """A scene that was split into its pairs repeats each rollout, once for each opponent."""
     key = [field for field in ("task", *ID_FIELDS, "policy") if field in part]
-    if (
-        not {*ID_FIELDS} & {*key}
-        or part.assign(opponent=opponent).duplicated([*key, "opponent"]).any()
-    ):
+    met_again = part.assign(opponent=opponent).duplicated([*key, "opponent"]).any()
+    if met_again or {*ID_FIELDS}.isdisjoint(key):
         return part
     again = part.duplicated(key)
     if not again.any() or not again.equals(part.duplicated([*key, "score"])):
@@ -137,9 +154,8 @@ def _crashed(grid: Grid) -> Any:
     for column in grid.columns:
         if column is grid.get("error"):
             texts = map(clean_text, column.values)
-            crashed |= column.spread(
-                [not is_missing(t) and yes_or_no(t) is not False for t in texts], bool
-            )
+            said = [not (is_missing(text) or yes_or_no(text) is False) for text in texts]
+            crashed |= column.spread(said, bool)
         elif column is grid.get("failure") or is_one_of(column.name, _ENDINGS):
             crashed |= column.having(CRASH.fullmatch)
     return crashed
@@ -150,9 +166,7 @@ def _names(grid: Grid, needed: Any, *columns: Column) -> "pd.Categorical":
     names, codes, merged = merge_names(*columns)
     grid.warnings += merged
     for column, own in zip(columns, codes, strict=True):
-        column.reject(
-            needed & (own < 0), "name", lambda _: "is empty. Fill it in, or remove the row."
-        )
+        column.reject(needed & (own < 0), "name", lambda _: "is empty. Fill it in.")
     return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(names, dtype=object))
 
 

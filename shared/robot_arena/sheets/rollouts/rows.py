@@ -14,7 +14,7 @@ from robot_arena.sheets.numbers import is_score, number
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.rollouts.fields import ID_FIELDS
 from robot_arena.sheets.statuses import read_statuses
-from robot_arena.sheets.tables import TableError
+from robot_arena.sheets.tables import Indices, TableError
 
 _SPOILED = re.compile("invalid|void|voided|excluded|discarded|rejected|restarted|abandoned", re.I)
 _SUMMARY_WORDS = "grand|sub|total|sum|mean|average|avg|overall|all|std|dev|success|rate|sr|score"
@@ -43,7 +43,7 @@ def counted_rows(grid: Grid, options: ReadOptions) -> Grid:
     return grid.take(matching(grid, options.where))
 
 
-def rows_named(grid: Grid, rows: Mask) -> str:
+def rows_named(grid: Grid, rows: Mask | Indices) -> str:
     numbers = grid.rows[rows]
     more = f" and {len(numbers) - 5:,} more" * (len(numbers) > 5)
     return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:5]))}{more} of {grid.name}"

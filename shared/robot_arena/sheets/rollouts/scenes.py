@@ -23,9 +23,10 @@ def scenes_of(
     """
 
     def repeats(*codes: Indices) -> bool:
-        return int(group_numbers(policy, *codes).max()) + 1 < len(policy)
+        return splits(group_numbers(policy, *codes))
 
     pair = group_numbers(frame["pair"].to_numpy(np.intp)) if "pair" in frame else None
+    spare = {name: codes for name, codes in spare.items() if splits(codes, policy)}
     setups = {name: codes for name, codes in spare.items() if not has_word(name, REPEAT)}
     runs = [codes for name, codes in spare.items() if name not in setups]
     found: dict[str, Indices] = {}
@@ -35,7 +36,10 @@ def scenes_of(
         if scene.max() == task.max():
             continue
         if field == "round":
-            return scene, field
+            # Numbers that are each one scene's give the order of play, however rows are sorted.
+            is_order = frame[field].dtype.kind == "f" and codes.min() == 0
+            is_order &= codes.max() == scene.max()
+            return pd.factorize(frame[field], sort=True)[0] if is_order else scene, field
         # A count may start again for each object, day or file.
         found[field] = group_numbers(scene, *setups.values()) if repeats(scene) else scene
         runs += [codes] if field == "seed" else []
@@ -48,6 +52,12 @@ def scenes_of(
         return found[field], field
     pairing = (scene for scene in found.values() if scene.max() + 1 < len(scene))
     return next(pairing, None) if pair is None else pair, None
+
+
+def splits(groups: Indices, by: Indices | None = None) -> bool:
+    """Whether some group has several values of `by`, or else several rows."""
+    parts = len(groups) if by is None else group_numbers(groups, by).max() + 1
+    return bool(parts > np.count_nonzero(np.bincount(groups + 1)))
 
 
 def without_replays(table: Rollouts) -> Rollouts:

@@ -3,39 +3,24 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.headers import header_key, listed
-from robot_arena.sheets.rollouts.fields import ACTION, REPEAT, has_word
-from robot_arena.sheets.rollouts.parts import SPARE
+from robot_arena.sheets.rollouts.fields import ACTION, REPEAT, has_word, words_of
+from robot_arena.sheets.rollouts.parts import SPARE, Part
 from robot_arena.sheets.tables import TableError
 
 FilePath = str | os.PathLike[str]
 Sources = FilePath | pd.DataFrame | Mapping[str, Any] | Sequence[FilePath]
 """A table, or files. A file may be named for its policy, as `NAME=FILE` or in a dict."""
 
-PLACE = re.compile(r"sheet|path\d*")
-"""What --column also takes for a header: a sheet's title, or a part of the path that differs."""
+PLACE = re.compile(r"path\d*")
+"""What --column also takes for a header: the places in which the files' paths differ."""
 _STEP = re.compile(r"(?:step|ckpt|checkpoint|epoch|iter)?[\W\d_]+k?|last|best|final", re.IGNORECASE)
-
-
-@dataclass(eq=False)
-class Part:
-    """One sheet's rollouts."""
-
-    grid: Grid
-    frame: pd.DataFrame
-    read_as: dict[str, Any]
-    path: tuple[str, ...]
-    """Its folders, and its own name unless that is the one that its tool always gives."""
-    tool: str | None = None
-    is_named: bool = False
 
 
 def files_of(table: Sources) -> list[tuple[str | None, Any]]:
@@ -66,14 +51,16 @@ def path_parts(file: Path, usual_name: str) -> tuple[str, ...]:
 
 def label_by_path(parts: Sequence[Part], given: Mapping[str, str]) -> None:
     """Give each part a policy if it has none, and a task or a condition if its path holds one."""
+    given = {field: header for field, header in given.items() if PLACE.fullmatch(header)}
     free = [part for part in parts if not part.is_named]
-    if len(free) > 1 and all(part.tool is None for part in free) and _share_one_policy(free):
+    if _share_one_policy(free):
         for part in free:  # one checkpoint, run in several ways
-            part.frame = part.frame.drop(columns="policy")
+            del part.frame["policy"]
     unnamed = [part for part in free if "policy" not in part.frame or "policy" in given]
     for group in filter(None, (unnamed, [part for part in free if part not in unnamed])):
         levels = _levels([part.path for part in group])
-        roles = _roles(levels, group) if group is unnamed and "policy" not in given else {}
+        untold = {level: names for level, names in levels.items() if level not in given.values()}
+        roles = _roles(untold, group) if group is unnamed and "policy" not in given else {}
         for field, level in given.items():
             if level not in (*levels, "path"):
                 raise TableError(f"--column: the paths differ only in {listed(levels)}.")
@@ -86,18 +73,14 @@ def label_by_path(parts: Sequence[Part], given: Mapping[str, str]) -> None:
             if group is unnamed:
                 labels.setdefault("policy", [next(filter(None, part.path[::-1]), "policy")])
             for field, names in labels.items():
-                has_tasks = field == "task" and "task" in part.frame
-                part.frame["suite" if has_tasks else field] = "/".join(names)
-                if not field.startswith(SPARE):
-                    part.read_as["columns"].setdefault(field, ["the path"])
+                part.labels[field] = "/".join(names)
 
 
 def without_shards(parts: Sequence[Part], warnings: list[str]) -> list[Part]:
     """A file that merges others, given beside them, would count their rollouts twice."""
     groups: dict[object, list[Part]] = {}
     for part in parts:
-        labels = [name for name in ("policy", "task", "suite") if name not in part.grid]
-        groups.setdefault(tuple(part.frame.iloc[0].reindex(labels).fillna("")), []).append(part)
+        groups.setdefault(tuple(map(part.labels.get, ("policy", "task"))), []).append(part)
     shards = {}
     for group in (group for group in groups.values() if len({len(p.grid) for p in group}) > 1):
         rows = {
@@ -127,7 +110,7 @@ def _named(file: FilePath) -> tuple[str | None, Path]:
 
 
 def _share_one_policy(parts: Sequence[Part]) -> bool:
-    if not all("policy" in part.grid for part in parts):
+    if len(parts) < 2 or any(part.tool or "policy" not in part.frame for part in parts):
         return False
     names = {name for part in parts for name in part.frame["policy"].unique()}
     return len(names) == 1 and not _are_apart(parts, [str(at) for at in range(len(parts))])
@@ -148,7 +131,9 @@ def _roles(levels: Mapping[str, Sequence[str]], parts: Sequence[Part]) -> dict[s
     stems = tuple(part.path[-1] for part in parts)
     roles = {}
     for level, names in levels.items():
-        if 2 * sum(has_word(name, ACTION) for name in set(names)) >= len(set(names)):
+        words = [set(words_of(name)) for name in set(names)]
+        own = [" ".join(each - set.intersection(*words)) for each in words]
+        if len(own) < len(names) and 2 * sum(has_word(each, ACTION) for each in own) >= len(own):
             roles[level] = "task"
         elif not _are_runs(names) and not _are_apart(parts, names):
             roles[level] = "policy"
@@ -175,7 +160,6 @@ def _are_apart(parts: Sequence[Part], names: Sequence[str]) -> bool:
     """Whether files of different names have no task in common, as suites have not."""
     if not all("task" in part.frame for part in parts):
         return False
-    own = {
-        (n, task) for n, p in zip(names, parts, strict=True) for task in p.frame["task"].unique()
-    }
+    tasks = (part.frame["task"].unique() for part in parts)
+    own = {(name, task) for name, each in zip(names, tasks, strict=True) for task in each}
     return len(own) == len({task for _, task in own})

@@ -89,7 +89,8 @@ class Rollouts:
         changed = {name: taken(value) for name, value in vars(self).items()}
         for name in ("conditions", "measures"):
             changed[name] = {key: taken(value) for key, value in changed[name].items()}
-        return Rollouts(**changed | {"doubts": ()})
+        changed["doubts"] = ()
+        return Rollouts(**changed)
 
 
 def group_numbers(*columns: Indices) -> Indices:

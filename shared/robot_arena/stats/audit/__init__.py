@@ -77,6 +77,7 @@ def audit_sessions(
         policies=policies,
         without_organization=without,
         warnings=tuple(warnings),
+        read_as=sessions.rows.read_as,
     )
 
 

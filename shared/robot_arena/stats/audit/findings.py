@@ -1,5 +1,6 @@
 """What the audit reports, its test of a count, and how its chance of a false alarm is shared."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -55,6 +56,7 @@ class Audit:
     policies: list[dict[str, Any]]
     without_organization: list[dict[str, Any]]
     warnings: tuple[str, ...]
+    read_as: Mapping[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self)

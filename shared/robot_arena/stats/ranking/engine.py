@@ -120,6 +120,7 @@ def rank(
         policies=_standings(names, scores, errors, leads, played[order], int(main.sum())),
         settings={"min_comparisons": min_comparisons and int(min_comparisons), **fit.settings()},
         explanations=fit.explanations if main.any() else {},
+        read_as=rows.read_as,
         _leads=leads,
         _log_odds=scale.log_odds * estimate.ability[order],
         _calibrated=scale.calibrated,

@@ -49,6 +49,8 @@ class Ranking:
     """Every setting that the fit used, ready for JSON."""
     explanations: Mapping[str, Explanation]
     """By policy, for those that `joint` ranks. Empty for the other methods."""
+    read_as: Mapping[str, Any] | None = None
+    """Which of a sheet's columns was read as what."""
     _leads: Floats | None = field(repr=False)
     """Each row's lead over each column, in standard errors of that lead."""
     _log_odds: Floats = field(repr=False)
@@ -64,7 +66,7 @@ class Ranking:
             "comparisons": self.comparisons,
             "warnings": list(self.warnings),
             "policies": [asdict(standing) for standing in self.policies],
-        }
+        } | ({"read_as": self.read_as} if self.read_as else {})
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each policy, best first."""
@@ -72,10 +74,23 @@ class Ranking:
         return frame.astype(dict.fromkeys(("rank", "rank_low", "rank_high"), "Int64"))
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """The board's figure, which is also saved if a PDF, SVG or PNG file is named."""
-        from robot_arena.stats.plots import plot_board
+        """Each score and 95% interval, also saved if a PDF, SVG or PNG file is named."""
+        from robot_arena.stats.plots import Picture, label, save  # matplotlib is slow to import
 
-        return plot_board(self, path)
+        lines, places = self.policies, range(len(self.policies))
+        figure = Picture(figsize=(9, 1.4 + 0.28 * len(lines)), layout="constrained")
+        axes = figure.subplots()
+        colours = ["0.55" if line.provisional else "C0" for line in lines]
+        ends = [(line.low, line.high) if line.std else (line.score, line.score) for line in lines]
+        axes.hlines(places, [low or 0 for low, _ in ends], [high or 0 for _, high in ends], colours)
+        axes.scatter([line.score for line in lines], places, c=colours, zorder=2)
+        labels = [label(line.policy) + " (provisional)" * line.provisional for line in lines]
+        axes.set_yticks(places, labels, parse_math=False)
+        axes.set_ylim(len(lines) - 0.5, -0.5)
+        axes.set_xlabel("Score" if lines[0].std is None else "Score and 95% interval")
+        axes.set_title(str(self))
+        axes.grid(axis="x", color="0.9")
+        return save(figure, path)
 
     def _repr_html_(self) -> str:
         notes = (str(self), *(f"Warning: {warning}" for warning in self.warnings))

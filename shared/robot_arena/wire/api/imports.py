@@ -8,14 +8,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from robot_arena.wire.api.base import Feedback, Instruction, Moment, Name, Page, Reason, Request
+from robot_arena.wire.api.measures import Steps
 from robot_arena.wire.api.policies import PolicyName
-from robot_arena.wire.api.sessions import (
-    Camera,
-    Preference,
-    Progress,
-    SessionStatus,
-    Steps,
-)
+from robot_arena.wire.api.sessions import Camera, Preference, Progress, SessionStatus
 from robot_arena.wire.official import FileKind
 from robot_arena.wire.platforms import DEFAULT_PLATFORM, PlatformName
 
