@@ -51,11 +51,11 @@ def test_the_simulated_robot_follows_each_action_space(space):
     robot = SimulatedRobot({"left": ""}, seed=0)
     robot.start(space)
     state = space.partition("_")[0] + "_position"
-    before = np.array(getattr(robot.observe(), state))
+    before = np.array(robot.observe().state[state])
     step = np.zeros(len(before))
     step[1 if "joint" in space else 0] = 0.03
     robot.act(np.append(step + before * ("position" in space), 1).astype(np.float32))
 
-    moved = getattr(robot.observe(), state) - before
+    moved = robot.observe().state[state] - before
     assert np.sign(moved.round(5)).tolist() == np.sign(step).tolist()
-    assert robot.observe().gripper_position == [1]
+    assert robot.observe().state["gripper_position"] == [1]
