@@ -25,7 +25,7 @@ def test_an_aloha_shaped_session_runs_against_servers_with_openpis_keys(open_are
 
     (session,) = arena.sessions()
     assert (session.status, session.platform) == ("counted", "ALOHA")
-    assert [episode.rate for episode in session.episodes] == [50, 50]
+    assert [episode.measures["rate"] for episode in session.episodes] == [50, 50]
     assert {f"A/{camera}" for camera in CAMERAS} < {*arena.files(session)}
     assert np.shape(robot.actions) == (60, 14)
     # 25 rows of each chunk are played.

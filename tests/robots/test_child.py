@@ -52,7 +52,8 @@ def test_arrays_cross_the_channel_whole():
 
 
 def test_what_runs_in_a_child_is_python_37_and_needs_nothing_else_of_ours():
-    names = {"evaluator.__init__", "serving.lerobot"}
+    names = {"evaluator.__init__", "datasets.writer"}
+    names |= {f"serving.hosted.{path.stem}" for path in CLIENTS.glob("*/serving/hosted/*.py")}
     names |= {f"foreign.{name}" for name in ("channel", "errors", "host")}
     names |= {f"robots.{path.stem}" for path in (CLIENTS / "robot_arena/robots").glob("*.py")}
     for name in names:
@@ -60,8 +61,7 @@ def test_what_runs_in_a_child_is_python_37_and_needs_nothing_else_of_ours():
         for node in ast.walk(ast.parse(source, feature_version=(3, 7))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("robot_arena"):
                 module = node.module.removeprefix("robot_arena.")
-                whole = {f"{module}.{each.name}" for each in node.names}
-                assert module in names or whole <= names
+                assert module in names or f"{module}.__init__" in names
 
 
 def test_a_crash_of_the_driver_is_a_plain_message_and_loses_no_episode(arena, station, arm):
