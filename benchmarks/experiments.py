@@ -123,7 +123,7 @@ def savings(title, worlds, random, repeats, tasks=1, stations=1):
         for repeat in range(repeats):
             scene = worlds[repeat % len(worlds)]
             design = design_of(5, tasks, BUDGET, random, margin=margin)
-            rounds = run(design, scene, random, stations)
+            rounds = run(design, scene, random, stations, resting=False)
             ours.append((rollouts_used(rounds), decide(design, rounds).best == "0"))
             used, best = two_a_scene(scene, random, margin)
             theirs.append((used, best == "0"))

@@ -1,10 +1,10 @@
 """Tables that describe a result: by task, condition and failure, and how each policy ran."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from natsort import index_natsorted
 
 from robot_arena.sheets.rollouts.table import Floats, Labels, Rollouts, group_numbers
@@ -31,8 +31,10 @@ def _cells(
     table: Rollouts, codes: Indices, order: Sequence[int], confidence: float
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """For each code and policy that has rollouts: the code, and the fields of its row."""
-    k, table, codes = len(order), table.take(codes >= 0), codes[codes >= 0]
-    keys, cell = np.unique(codes * k + np.argsort(order)[table.policy], return_inverse=True)
+    if not (known := codes >= 0).all():
+        table, codes = table.take(known), codes[known]
+    k = len(order)
+    cell, keys = pd.factorize(codes * k + np.argsort(order)[table.policy], sort=True)
     mean, variance, draws = cell_moments(table, cell, len(keys))
     figures = np.round([mean, *agresti_coull(mean, variance, draws, confidence)], 12).T.tolist()
     for key, count, own in zip(keys.tolist(), np.bincount(cell).tolist(), figures, strict=True):
@@ -111,7 +113,9 @@ def by_failure(table: Rollouts, order: Sequence[int], confidence: float) -> list
 
 def how_it_ran(table: Rollouts, policy: int) -> dict[str, Any]:
     """The fields of a `PolicyResult` that come from its rollouts' measures."""
-    own = replace(table, conditions={}).take(table.policy == policy)
+    if table.time is None and not table.measures and table.crashed is None:
+        return {}
+    own = table.take(table.policy == policy)
     values = {**own.measures, "time": completion_times(own)}
     known = {name: each[~np.isnan(each)] for name, each in values.items()}
     summaries = {"inference_max": np.max, "limited": np.mean, "time": np.mean}
