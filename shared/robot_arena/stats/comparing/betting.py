@@ -51,7 +51,8 @@ def log_wealth(
         block = ends[cycle : cycle + 1 + cycle // 100] - start
         last = start + block[-1]
         # Where policies rest, most pairs have no round in a block, and cost nothing.
-        active = np.flatnonzero(~np.isnan(differences[start:last]).all(axis=0))
+        idle = np.isnan(differences[start:last]).all(axis=0)
+        active = np.flatnonzero(~idle) if idle.any() else slice(None)
         shift, share = shifts[:, active], (rounds[active] + 1) / (start + 1)
         own_left = np.maximum(left[cycle][active] * share, 1)  # a pair may sit out
         need = (goals - wealth)[:, active]
@@ -60,14 +61,17 @@ def log_wealth(
         done = 0
         for first in range(0, len(block), longest):
             part = block[first : first + longest]
-            values = differences[start + done : start + part[-1], None, active]
+            values = np.ascontiguousarray(
+                differences[start + done : start + part[-1], None, active]
+            )
             played = ~np.isnan(values)
             gains = np.where(played, values - shift, 0)
             path = np.repeat(wealth[None], len(part), axis=0)
-            path[:, :, active] += np.log1p(stake * gains).cumsum(axis=0)[part - done - 1]
+            growth = np.add.reduceat(np.log1p(stake * gains), np.append(done, part[:-1]) - done)
+            path[:, :, active] += growth.cumsum(axis=0)
             yield path
             wealth, done = path[-1], part[-1]
             total[:, active] += gains.sum(axis=0)
-            squares[:, active] += (gains * gains).sum(axis=0)
+            squares[:, active] += np.einsum("ijk,ijk->jk", gains, gains)
             rounds[active] += played.sum(axis=(0, 1))
         cycle, start = cycle + len(block), last

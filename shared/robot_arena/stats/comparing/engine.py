@@ -16,6 +16,7 @@ from robot_arena.stats.comparing.answer import CompareResult
 from robot_arena.stats.comparing.conditions import differences_within, pooling_doubts
 from robot_arena.stats.comparing.cycles import NEVER
 from robot_arena.stats.comparing.design import MAX_POLICIES, Design, Goal, Question
+from robot_arena.stats.comparing.finished import Finished
 from robot_arena.stats.comparing.goals import Estimates, Flags
 from robot_arena.stats.comparing.means import mean_interval, rounded, samples_of
 from robot_arena.stats.comparing.outlook import evidence_of, outlook_of
@@ -42,7 +43,8 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
     estimates = [test.estimates() for test in verdict.tests]
     decided = _decided(verdict, question)
     beaten = np.asarray(decided.any(axis=0))
-    samples = samples_of(table)
+    first = verdict.tests[0] if verdict.tests else None
+    samples = first.samples if isinstance(first, Finished) else samples_of(table)
     means = [rounded(sample.mean()) for sample in samples]
     order = sorted(range(len(names)), key=lambda i: (i != verdict.leader, beaten[i], -means[i]))
     intervals = np.array([mean_interval(sample, confidence) for sample in samples])

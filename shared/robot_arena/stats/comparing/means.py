@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import ndtri
@@ -36,8 +37,18 @@ class Sample:
         return float((len(self.value) * spread + 0.25) / (len(self.value) + 1))
 
 
+# The tests, the posterior and the tables all start from these.
+_SCENES: WeakKeyDictionary[Rollouts, tuple[Sample, Indices]] = WeakKeyDictionary()
+
+
 def scenes_of(table: Rollouts) -> tuple[Sample, Indices]:
     """All scores, and the policy of each. Repeats of a scene are averaged into one draw."""
+    if table not in _SCENES:
+        _SCENES[table] = _averaged(table)
+    return _SCENES[table]
+
+
+def _averaged(table: Rollouts) -> tuple[Sample, Indices]:
     scene = np.arange(len(table)) if table.scene is None else table.scene
     unit = group_numbers(scene, table.policy)
     rollouts = np.bincount(unit).astype(float)

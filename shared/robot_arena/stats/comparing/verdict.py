@@ -23,8 +23,8 @@ from robot_arena.stats.comparing.speed import log_times
 
 _FIRST_ROUNDS = 2
 """Nobody rests before it has played so many."""
-_SMALL_SHARE = 25
-"""Rollouts for each policy."""
+_USUAL_SHARE = 25
+"""The rollouts for each policy at which rivals start within one standard error."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -192,9 +192,9 @@ def _playing(
     lag = np.where(rivals, leads.mean(axis=0) / np.maximum(leads.std(axis=0), 1e-9), np.inf)
     if question.goal in (Goal.BEST, Goal.BEATS_BASELINE):
         # In standard errors. The band narrows as the budget runs out: explore first, then decide.
-        band = max(left, 0) / budget
-        if gate is None:  # a large budget can reach a proof, which needs every rival's rounds
-            band *= max(budget / len(lag) / _SMALL_SHARE, 1) ** 0.5
+        # It is wider in a large budget, which can reach a proof against every rival.
+        width = (budget / len(lag) / _USUAL_SHARE) ** 0.5
+        band = (min(width, 1) if gate else width) * max(left, 0) / budget
         near = lag <= lag.min() + band
         rivals &= near | (np.bincount(table.policy, minlength=len(lag)) < _FIRST_ROUNDS)
     playing: Flags = fixed | rivals
