@@ -143,7 +143,8 @@ def measure_timing(run, seconds, wants_stop=lambda: None):
         )
     rate = np.mean([outcome.measures.rate for outcome in outcomes])
     print(f"recorded rate {rate:.2f} Hz, waits included")
-    print(*[warning for outcome in outcomes for warning in outcome.warnings], sep="\n", end="")
+    for warning in (each for outcome in outcomes for each in outcome.warnings):
+        print(warning)
 
 
 def measure_processor_time(run, steps=250):
@@ -161,7 +162,7 @@ def measure_memory(run, long_steps):
     def sample():
         peaks[-1] = max(peaks[-1], sum(each.memory_info().rss for each in processes))
 
-    children = psutil.Process().children()
+    children = [each for each in psutil.Process().children() if each.status() != "zombie"]
     drivers = [each for each in children if "foreign.host" in " ".join(each.cmdline())]
     processes, peaks = [psutil.Process(), *drivers], []
     for steps in (long_steps // 10, long_steps):
