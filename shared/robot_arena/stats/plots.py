@@ -1,4 +1,4 @@
-"""Pictures of a board and of a study. Importing this loads matplotlib."""
+"""Drawing and saving figures, and those of a study. Importing this loads matplotlib."""
 
 import io
 import os
@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.backend_bases import RendererBase
@@ -21,13 +21,6 @@ SUFFIXES = (".png", ".svg", ".pdf")
 _MEASURES = {"r": "Pearson's r (higher is better)", "mmrv": "MMRV (lower is better)"}
 _RENDERING = threading.Lock()
 """matplotlib's settings and fonts are shared by all threads."""
-
-
-class Board(Protocol):
-    """A `Ranking`, which imports this module to draw itself."""
-
-    @property
-    def policies(self) -> Sequence[Any]: ...
 
 
 class Picture(Figure):
@@ -55,25 +48,6 @@ def _fallback_font() -> str:
 def check_picture_path(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise TableError(f"A plot's file name must end in one of {', '.join(SUFFIXES)}.")
-
-
-def plot_board(ranking: Board, path: str | os.PathLike[str] | None = None) -> Figure:
-    """Each policy's score and 95% interval, best on top, provisional ones in grey."""
-    lines = ranking.policies
-    figure = Picture(figsize=(9, 1.4 + 0.28 * len(lines)), layout="constrained")
-    axes = figure.subplots()
-    colours = ["0.55" if line.provisional else "C0" for line in lines]
-    places = range(len(lines))
-    ends = [(line.low, line.high) if line.std else (line.score, line.score) for line in lines]
-    axes.hlines(places, [low or 0 for low, _ in ends], [high or 0 for _, high in ends], colours)
-    axes.scatter([line.score for line in lines], places, c=colours, zorder=2)
-    labels = [label(line.policy) + " (provisional)" * line.provisional for line in lines]
-    axes.set_yticks(places, labels, parse_math=False)
-    axes.set_ylim(len(lines) - 0.5, -0.5)
-    axes.set_xlabel("Score" if lines[0].std is None else "Score and 95% interval")
-    axes.set_title(str(ranking))
-    axes.grid(axis="x", color="0.9")
-    return save(figure, path)
 
 
 def plot_curves(results: Sequence[Mapping[str, Any]], path: Path) -> None:

@@ -108,6 +108,14 @@ def test_an_open_round_holds_back_every_later_cycle_until_it_is_void(tasks):
     assert analyse(design, run(design, rounds=rounds)).best == "oak"
 
 
+def test_rounds_that_were_under_way_at_the_answer_raise_no_warning():
+    design = design_of()
+    rounds = run(design)
+    late = next_round(design, rounds[-1], 0, CLEAR)
+    assert analyse(design, [*rounds, replace(late, scores=CLEAR)]).warnings == ()
+    assert "last 1 of the 4 rounds" in analyse(design, rounds[:4]).warnings[0]
+
+
 def test_a_correction_reopens_the_experiment_and_brings_a_policy_back():
     design = design_of()
     rounds = run(design)

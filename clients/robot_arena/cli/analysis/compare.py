@@ -138,7 +138,7 @@ def require_yes(answer: str | None) -> None:
 
 def show_result(result: "CompareResult", output: Format | ResultFormat, by: str = "policy") -> None:
     """Print the answer and the tables, and any warnings on standard error."""
-    from robot_arena.stats.comparing.tables import reading_of
+    from robot_arena.sheets.tables import reading_of
 
     match output.value:
         case "json":
@@ -148,7 +148,7 @@ def show_result(result: "CompareResult", output: Format | ResultFormat, by: str 
             columns, rows = result.to_rows(by)
             show(rows, Format.CSV, columns=columns)
             if result.read_as:
-                note(reading_of(result))
+                note(reading_of(result.read_as))
         case "markdown":
             print(printable(result.to_markdown()), end="")
         case "latex":
@@ -157,7 +157,7 @@ def show_result(result: "CompareResult", output: Format | ResultFormat, by: str 
             _say(result.summary)
             _show_tables(result)
             if result.read_as:
-                _say(f"\n{reading_of(result)}")
+                _say(f"\n{reading_of(result.read_as)}")
     for warning in result.warnings:
         note(f"warning: {warning}")
 

@@ -1,5 +1,6 @@
 """Printing an experiment: its result on standard output, and the rest beside it."""
 
+import json
 import time
 from collections.abc import Iterator
 
@@ -46,7 +47,12 @@ def _provenance(provenance: Provenance) -> Iterator[str]:
     for policy in provenance.policies:
         facts = {**policy.source, "fingerprint": policy.fingerprint, **policy.settings()}
         facts["latency"] = policy.latency
-        if known := [f"{name} {value}" for name, value in facts.items() if value is not None]:
+        known = [
+            f"{name} {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for name, value in facts.items()
+            if value is not None
+        ]
+        if known:
             yield f"{policy.name}: {', '.join(known)}"
     if provenance.seed is not None:
         yield f"Seed: {provenance.seed}"

@@ -12,6 +12,8 @@ from robot_arena.sheets.tables import Indices, TableError
 from robot_arena.stats.comparing.design import MAX_CYCLE
 
 MAX_ROUNDS_TIMES_PAIRS = 30_000_000
+NOT_USED_YET = "The test does not use the last"
+"""Starts a warning that an answer makes needless."""
 NEVER = np.iinfo(np.intp).max
 
 
@@ -120,7 +122,7 @@ def _recorded(differences: Floats, cycle: Indices, sizes: Indices) -> Cycles:
     ends = (starts + counts)[np.logical_and.accumulate(complete)]
     waiting = len(cycle) - ends.max(initial=0)
     warning = (
-        f"The test does not use the last {waiting:,} of the {len(cycle):,} rounds yet: it counts"
+        f"{NOT_USED_YET} {waiting:,} of the {len(cycle):,} rounds yet: it counts"
         " whole cycles, in the order in which they were assigned."
     )
     return _same_for_all(differences, ends, *[warning] * bool(waiting))

@@ -14,7 +14,7 @@ from robot_arena.sheets.tables import TableError
 from robot_arena.stats.comparing import breakdowns
 from robot_arena.stats.comparing.answer import CompareResult
 from robot_arena.stats.comparing.conditions import differences_within, pooling_doubts
-from robot_arena.stats.comparing.cycles import NEVER
+from robot_arena.stats.comparing.cycles import NEVER, NOT_USED_YET
 from robot_arena.stats.comparing.design import MAX_POLICIES, Design, Goal, Question
 from robot_arena.stats.comparing.finished import Finished
 from robot_arena.stats.comparing.goals import Estimates, Flags
@@ -68,6 +68,7 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
     left = 0 if stopped or question.budget is None else question.budget - len(table)
     growing = [test for test in verdict.tests if isinstance(test, Growing)]
     tasks = breakdowns.by_task(table, order, confidence)
+    notes = estimates[0].warnings if estimates else ()
     result = CompareResult(
         answer=verdict.answer,
         best=None if verdict.best is None else names[verdict.best],
@@ -75,7 +76,7 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
         warnings=(
             *table.warnings,
             *_task_warnings(table, len(tasks), question),
-            *(estimates[0].warnings if estimates else ()),
+            *(each for each in notes if not (verdict.answer and each.startswith(NOT_USED_YET))),
         ),
         pick=verdict.pick,
         policies=lines,

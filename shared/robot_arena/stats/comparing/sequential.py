@@ -128,7 +128,7 @@ class Growing:
         times = np.full(self.rounds.scores.shape, np.nan)
         times[self.rounds.of_row, self.table.policy] = completion_times(self.table)
         cycles = self.bets.cycles
-        first, second = np.triu_indices(times.shape[1], 1)
+        first, second = np.triu_indices(len(self.table.policies), 1)
         signs = np.nan_to_num(np.sign(times[cycles.round, second] - times[cycles.round, first]))
         signs[np.isnan(cycles.differences)] = np.nan
         return replace(self.bets, cycles=replace(cycles, differences=signs))

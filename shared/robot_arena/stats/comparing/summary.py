@@ -271,6 +271,8 @@ def _speed(result: Result) -> Iterator[str]:
         if line.decided:
             ahead = f"ahead on {percent(line.share)} of {_counted(line.scenes, 'scene')}"
             yield f"{line.faster} is faster than {line.slower}: {ratio}, and {ahead}."
+        elif line.ratio > 0.98:
+            yield f"{line.faster} and {line.slower} take about the same time."
         else:
             yield f"{line.faster} is not proved faster than {line.slower}, at {ratio}."
     elif result.goal == Goal.FASTEST:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+from robot_arena.sheets.tables import reading_of
 from robot_arena.stats.comparing.result import Result
 from robot_arena.stats.comparing.summary import duration, level, measure, percent, points
 
@@ -135,19 +136,7 @@ def _across_policies(
 def notes_of(result: Result) -> list[str]:
     """What goes with the tables: how the sheet was read, and the warnings."""
     notes = [f"Warning: {warning}" for warning in result.warnings]
-    return [reading_of(result), *notes] if result.read_as else notes
-
-
-def reading_of(result: Result) -> str:
-    read = result.read_as or {}
-    parts = [
-        f"{name} from {', '.join(header) if isinstance(header, list | tuple) else header}"
-        for name, header in read.get("columns", {}).items()
-    ]
-    unused = f" Not used: {', '.join(read['unused'])}." if read.get("unused") else ""
-    parts += [f"the condition {name}" for name in read.get("conditions", ())]
-    scenes = f" Scenes: {read['scenes']}." if read.get("scenes") else ""
-    return f"Read as {read.get('layout')}{': ' if parts else ''}{'; '.join(parts)}.{scenes}{unused}"
+    return [reading_of(result.read_as), *notes] if result.read_as else notes
 
 
 def _range(low: float, high: float) -> str:
