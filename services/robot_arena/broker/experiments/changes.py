@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import select
+from sqlalchemy.orm import selectinload
 
 from robot_arena.broker.experiments.provenance import setups_of, without_secrets
 from robot_arena.broker.sessions.counting import covers
@@ -20,6 +21,7 @@ from robot_arena.wire.api.experiments import Change
 from robot_arena.wire.api.sessions import CorrectionState
 
 CRASHED = Episode.measures["ended"].as_string() == "crashed"
+_ROUNDS = select(Round).options(selectinload(Round.session))
 
 # A change's round, and its other fields.
 _Found = Iterator[tuple[Round, dict[str, Any]]]
@@ -55,7 +57,7 @@ def _when(place: Round, at: datetime | None) -> dict[str, Any]:
 
 
 def _of_rounds(db: Transaction, experiment: Experiment) -> _Found:
-    rounds = select(Round).filter_by(experiment_id=experiment.id)
+    rounds = _ROUNDS.filter_by(experiment_id=experiment.id)
     for place in db.scalars(rounds.where(~STANDING)):
         reason = "Its station left it unfinished."
         yield place, {"kind": "replayed", "reason": reason, "at": place.replayed_at}
@@ -73,7 +75,7 @@ def _of_rounds(db: Transaction, experiment: Experiment) -> _Found:
 def _of_episodes(db: Transaction, experiment: Experiment, author: _Author) -> _Found:
     names = {entry.version_id: entry.name for entry in experiment.entries}
     # Nothing is said of a round's policies until they are named.
-    named = select(Round).filter_by(experiment_id=experiment.id).where(Round.named_at.is_not(None))
+    named = _ROUNDS.filter_by(experiment_id=experiment.id).where(Round.named_at.is_not(None))
     episodes = named.add_columns(Episode).join(Episode, Episode.session_id == Round.session_id)
     episodes = episodes.where(Episode.cut_reason.is_not(None) | CRASHED)
     for place, episode in db.execute(episodes.order_by(Episode.cut_reason.is_(None), Episode.id)):

@@ -51,9 +51,6 @@ def recover_round(
         place.station_id = request.station_id
     if not place.finished_at:
         place.recovered_at = place.recovered_at or now()
-        # The relay's records of it were lost too, so the station's word is all there is.
-        for episode in place.session.episodes:
-            episode.ticket = None
     return place.session
 
 

@@ -9,6 +9,7 @@ from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.policies.pool import has_stake
 from robot_arena.broker.sessions.counting import guard_counting, recount
 from robot_arena.core.clock import now
+from robot_arena.core.database.tables.experiments import Round
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.relay import Rollout
 from robot_arena.core.database.tables.sessions import Episode, Hold, Session, Upload
@@ -26,7 +27,7 @@ def doubts(
     db: Transaction, settings: Settings, session: Session, rollouts: Sequence[Rollout]
 ) -> Iterator[tuple[HoldKind, str]]:
     if session.state != SessionState.POLICY_FAILED:
-        yield from _gaps(session, rollouts)
+        yield from _gaps(db, session, rollouts)
     if others := {rollout.label for rollout in rollouts if not rollout.prompt_matched}:
         yield HoldKind.OTHER_PROMPT, f"{_both(others)} got a prompt other than the stated task."
     if session.kind == SessionKind.LIVE:
@@ -98,7 +99,9 @@ def missing_episodes(session: Session) -> list[str]:
     return [episode.label for episode in session.episodes if episode.reported_at is None]
 
 
-def _gaps(session: Session, rollouts: Sequence[Rollout]) -> Iterator[tuple[HoldKind, str]]:
+def _gaps(
+    db: Transaction, session: Session, rollouts: Sequence[Rollout]
+) -> Iterator[tuple[HoldKind, str]]:
     if session.state != SessionState.COMPLETED:
         yield HoldKind.LATE, f"The verdict came when the session was already {session.state}."
     if missing := missing_episodes(session):
@@ -108,7 +111,9 @@ def _gaps(session: Session, rollouts: Sequence[Rollout]) -> Iterator[tuple[HoldK
         yield HoldKind.UNREADABLE, f"The notes state no single preference: {notes!r}."
     seen = {(each.label, each.attempt) for each in rollouts if _ran(each)}
     relayed = (episode for episode in session.episodes if episode.ticket)
-    if unseen := [each.label for each in relayed if (each.label, each.attempt) not in seen]:
+    unseen = [each.label for each in relayed if (each.label, each.attempt) not in seen]
+    # A backup that lacked a round also lacked the relay's records of it.
+    if unseen and not ((place := db.get(Round, session.id)) and place.recovered_at):
         yield HoldKind.NO_ROLLOUT, f"The relay saw no rollout of {_both(unseen)}."
 
 

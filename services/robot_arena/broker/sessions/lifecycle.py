@@ -203,15 +203,12 @@ def receipt_for(db: Transaction, session: Session) -> Receipt:
         notice = f"Kept for the operator to review. {notice}"
     elif session.failed_label:
         notice = f"Policy {session.failed_label} failed. This is not held against you."
-    rollouts = _rollouts(db, session)
-    broken = {(each.label, each.attempt) for each in rollouts if each.failed_at}
     return Receipt(
         session_id=session.public_id,
         state=SessionState(session.state),
         status=SessionStatus(session.status),
         episodes=[episode.label for episode in session.episodes if episode.reported_at],
-        failed=sorted({rollout.label for rollout in _forfeits(rollouts)}),
-        attempt_spent=[e.label for e in session.episodes if (e.label, e.attempt) in broken],
+        failed=sorted(failed_labels(db, session)),
         notice=notice or None,
     )
 

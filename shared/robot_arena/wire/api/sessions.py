@@ -203,9 +203,6 @@ class Receipt(BaseModel):
         default=[],
         description="The labels whose policy failed after it saw the scene, and scores 0.",
     )
-    attempt_spent: list[str] = Field(
-        default=[], description="The labels that need a new attempt, since their server failed."
-    )
     notice: str | None = None
 
 
