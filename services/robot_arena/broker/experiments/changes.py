@@ -32,7 +32,9 @@ def changes_of(db: Transaction, experiment: Experiment, insider: bool) -> list[C
     """In order of round. Only an `insider` sees the e-mail addresses of the lab's members."""
 
     def author(account: Account | None) -> str:
-        if account is None or account.organization_id != experiment.organization_id:
+        if account is None:
+            return "a member"  # Only operators' voids used to have an author.
+        if account.organization_id != experiment.organization_id:
             return "operator"
         return account.email if insider else account.pseudonym
 

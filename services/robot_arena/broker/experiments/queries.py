@@ -93,7 +93,8 @@ def detail_of(
         servers = (
             [] if experiment.manual else [*map(server_state, servers_of(db, experiment.entries))]
         )
-    tasks, result = experiment.tasks, (experiment.analysis and experiment.analysis.result) or None
+    analysis = experiment.analysis
+    tasks, result = experiment.tasks, (analysis and analysis.result) or None
     if task_page:
         tasks = tasks[(task_page - 1) * api.TASKS_A_PAGE :][: api.TASKS_A_PAGE]
         result = result and _of_tasks(result, {task["instruction"] for task in tasks})
@@ -104,7 +105,7 @@ def detail_of(
         task_count=len(experiment.tasks),
         conditions=conditions_of(experiment),
         result=result,
-        current=is_current(experiment),
+        current=bool(analysis and analysis.revision >= experiment.awaited_revision),
         stop_reason=experiment.stop_reason and without_emails(experiment.stop_reason),
         changes=changes_of(db, experiment, manageable),
         provenance=provenance_of(db, experiment, is_insider(who, experiment)),

@@ -18,8 +18,8 @@ from robot_arena.core.experiments import FINISHED, LEFT_OUT, STANDING, UNFINISHE
 from robot_arena.stats.comparing.schedule import may_lag
 from robot_arena.wire.api.sessions import SessionStatus
 
-# How far a page may be behind the rounds.
-ANALYSIS_DELAY = timedelta(seconds=2)
+# How long an analysis may be put off: a long experiment's is slow, and one round changes little.
+_SHORTEST_DELAY, _LONGEST_DELAY = 2, 60
 
 _SCORED = SessionStatus.SCORED
 
@@ -57,8 +57,10 @@ def follow_rounds(db: Transaction, before: Mapping[Session, str]) -> None:
         columns["rollouts_used"] = Experiment.rollouts_used + used
         columns["rollouts_scored"] = Experiment.rollouts_scored + scored
         routine = len(rounds) == 1 and "last_round_at" in columns
-        wait = routine and _can_wait(db, rounds[0][0])
-        mark_changed(db, experiment_id, ANALYSIS_DELAY if wait else timedelta(0), **columns)
+        place, seconds = rounds[0][0], 0
+        if routine and _can_wait(db, place):
+            seconds = min(_SHORTEST_DELAY + may_lag(place.number), _LONGEST_DELAY)
+        mark_changed(db, experiment_id, timedelta(seconds=seconds), **columns)
 
 
 def _can_wait(db: Transaction, place: Round) -> bool:

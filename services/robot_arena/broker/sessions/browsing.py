@@ -123,7 +123,8 @@ def _voided_by(db: Transaction, session: Session) -> Literal["operator", "member
     if session.status != api.SessionStatus.VOIDED:
         return None
     authors = [void.author for void in standing_voids(db) if covers(void, session)]
-    return "member" if all(each and not each.operator for each in authors) else "operator"
+    by_operator = any(each and each.operator for each in authors)
+    return "operator" if by_operator or session.kind != api.SessionKind.ROUND else "member"
 
 
 def media_of(db: Transaction, session: Session) -> dict[int, Media]:

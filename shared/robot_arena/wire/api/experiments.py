@@ -395,7 +395,7 @@ class Experiment(ExperimentSummary):
     threshold: float | None = None
     confidence: float
     result: dict[str, Any] | None = Field(description="As `arena compare` gives it.")
-    current: bool = Field(description="False while the result is being brought up to date.")
+    current: bool = Field(description="False while a result that may decide is being computed.")
     stop_reason: str | None
     changes: list[Change]
     provenance: Provenance = Provenance()

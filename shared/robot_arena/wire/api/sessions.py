@@ -16,7 +16,6 @@ from robot_arena.wire.api.base import (
     Request,
 )
 from robot_arena.wire.api.measures import Conditions, Measures
-from robot_arena.wire.api.measures import Steps as Steps
 from robot_arena.wire.api.people import Station
 from robot_arena.wire.config import Cameras
 from robot_arena.wire.platforms import DEFAULT_PLATFORM, Key, PlatformName

@@ -137,9 +137,18 @@ def _fill_in_experiments() -> None:
         f"UPDATE experiments SET rollouts_used = ({rollouts} NOT IN {LEFT_OUT}),"
         f" rollouts_scored = ({rollouts} = 'scored'),"
         f" last_round_at = (SELECT max(finished_at) FROM {OWN_ROUNDS}),"
-        " revision = revision + 1, published = published AND public_id IN"
-        " (SELECT subject FROM operator_log WHERE action = 'experiment.publish')"
+        " revision = revision + 1, awaited_revision = revision + 1"
     )
+    # Only operators' publications were logged. A member's is certain only on a shared arena.
+    logged = "SELECT subject FROM operator_log WHERE action = 'experiment.publish'"
+    on_purpose = f"public_id IN ({logged})"
+    if op.get_bind().dialect.name == "postgresql":
+        on_purpose += (
+            " OR author_id IN (SELECT id FROM accounts WHERE NOT operator) AND NOT EXISTS (SELECT 1"
+            " FROM policies WHERE starts_with(name, public_id || '/')"
+            " AND url ~ '//(127|localhost)')"
+        )
+    op.execute(f"UPDATE experiments SET published = published AND ({on_purpose})")
     op.execute("UPDATE experiment_analyses SET answer = 'yes' WHERE best IS NOT NULL")
     ids = [id for (id,) in _rows("SELECT id FROM experiments")]
     _set("experiments", "id", "secret", sa.Text(), {id: secrets.token_hex(32) for id in ids})
