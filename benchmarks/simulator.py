@@ -33,7 +33,7 @@ def timed(*command: object) -> tuple[str, float]:
 
 
 def compare(folder: Path, videos: str, rollouts: int, jobs: list[str]) -> None:
-    os.environ.update(ARENA_HOME=str(folder / "home"), PYTHONPATH=str(EXAMPLE))
+    os.environ.update(ARENA_HOME=str(folder / "home"), PYTHONPATH=str(EXAMPLE), MUJOCO_GL="egl")
     station = yaml.safe_load((EXAMPLE / "experiment.yaml").read_text())["station"]
     design = {
         "goal": "estimate",
