@@ -28,7 +28,12 @@ KINDS = [
     "gaussian_actor",
     "multi_task_dit",
     "smolvla",
+    "eo1",
+    "evo1",
+    "groot",
+    "xvla",
     "pi0",
+    "pi0_fast",
     "pi05",
     "pi05-lora",
     "pi05-relative",
@@ -58,6 +63,7 @@ class Bench(contextlib.ExitStack):
             patch.setenv("PYTHONPATH", f"{ROOT / 'tests/robots/stand_ins'}{os.pathsep}{folder}")
             patch.setenv("OMP_NUM_THREADS", "1")
             patch.setenv("HF_HUB_OFFLINE", "1")
+            patch.setenv("HF_MODULES_CACHE", str(folder / "modules"))
             subprocess.run([python, "-m", "make_tiny_checkpoints", folder, *kinds], check=True)
             if "pi05" in kinds:
                 (folder / "sitecustomize.py").write_text("import tiny_lerobot")
@@ -72,6 +78,7 @@ class Bench(contextlib.ExitStack):
             self.served = self.enter_context(loading(sources)).serve(ARM)
 
     def source(self, kind, **options):
+        options["trust_remote_code"] = kind == "pi0_fast"
         return LeRobotSource(lerobot=str(kind), **options).resolved(self.folder, self.python)
 
     def policy(self, kind, **options):
@@ -142,6 +149,7 @@ def test_real_time_chunks_are_lerobots_own(bench, kind):
         ("act", {"execution": "overlap"}, 6),
         ("diffusion", {"execution": "overlap"}, 7),
         ("diffusion", {}, 3),
+        ("groot", {"execution": "overlap"}, 10),
         ("smolvla", {"execution": "rtc"}, 12),
     ],
 )

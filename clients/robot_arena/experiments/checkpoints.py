@@ -14,10 +14,9 @@ from robot_arena.serving import lerobot_files
 from robot_arena.serving.function import FunctionSource
 from robot_arena.serving.gr00t import Gr00tSource
 from robot_arena.serving.lerobot import LeRobotSource
-from robot_arena.serving.loading import Loader, SourceError
+from robot_arena.serving.loading import Loading
 from robot_arena.serving.server import Served
 from robot_arena.serving.source import Source
-from robot_arena.wire.platforms import Platform
 
 __all__ = ["SOURCES", "Loading", "Served", "Source", "find_sources", "loading"]
 
@@ -76,18 +75,6 @@ def _checkpoints(pattern: str) -> list[tuple[str, Path]]:
     return [(found[model], model) for model in in_order]
 
 
-class Loading:
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
-
-    def serve(self, platform: Platform) -> dict[str, Served]:
-        """Waits until every source is loaded, and serves each on loopback."""
-        try:
-            return self._loader.serve(platform)
-        except SourceError as error:
-            raise EvaluationError(f"policies: {error.name}: {error}") from None
-
-
 @contextlib.contextmanager
 def loading(sources: Mapping[str, Source], log: Path | None = None) -> Iterator[Loading]:
     """Loads resolved sources in the background. Equal weights are loaded once.
@@ -102,5 +89,8 @@ def loading(sources: Mapping[str, Source], log: Path | None = None) -> Iterator[
         with file.open("a") as opened:
             print(problem, file=opened)
 
-    with Loader(sources, report, str(file.absolute())) as loader:
-        yield Loading(loader)
+    def refusal(name: str, error: Exception) -> Exception:
+        return EvaluationError(f"policies: {name}: {error}")
+
+    with Loading(sources, report, str(file.absolute()), refusal) as loaded:
+        yield loaded

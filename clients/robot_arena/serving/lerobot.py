@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,6 +40,8 @@ class LeRobotSource(Source):
     state: list[str] = []  # noqa: RUF012
     # An adapter's base model, if it is not where the adapter says.
     base: str | None = None
+    # Lets it run code from the hub, as pi0_fast's tokenizer must.
+    trust_remote_code: bool = False
     # Fields of LeRobot's RTCConfig.
     rtc: dict[str, str | int | float] = {}  # noqa: RUF012
 
@@ -104,7 +107,7 @@ class _Checkpoint(Policy):
 
     def load(self) -> None:
         source = self._source
-        where = (source.lerobot, source.base, source.device)
+        where = (source.lerobot, source.base, source.device, source.trust_remote_code)
         self._about = self._process.call("load", self.weights_key, *where)
         if source.fingerprint() != self._fingerprint:
             raise DriverError(f"{source.lerobot} has been overwritten")
@@ -193,8 +196,13 @@ def _found(name: str, places: list[Path], python: str | None, revision: str | No
         if path.is_dir():
             return path.resolve()
     if not paths[-1].parent.exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        return Path(ask_once(python, (_HOSTED,), "download", name, revision))
+        return _download(name, revision, python)
     raise ValueError(f"there is no folder {paths[-1].absolute()}")
+
+
+@cache  # A run's adapters share their base.
+def _download(name: str, revision: str | None, python: str | None) -> Path:
+    return Path(ask_once(python, (_HOSTED,), "download", name, revision))
 
 
 def _not_offered(execution: str, kind: str) -> str:

@@ -94,8 +94,8 @@ def trained_shapes(about: Mapping[str, Any]) -> dict[str, Sequence[int]]:
     if about["type"] in FROM_SCRATCH:
         return shapes
     images = {name for name, shape in shapes.items() if len(shape) == 3}
-    if about["pads_state"] and STATE in trained:
-        shapes[STATE] = trained[STATE][-1:]
+    if STATE in trained:  # Some pad their statistics, and not their config.
+        shapes[STATE] = min(shapes[STATE], trained[STATE][-1:])
     unused = images - {*trained} if images & {*trained} else set()
     return {name: shape for name, shape in shapes.items() if name not in unused}
 
@@ -123,7 +123,7 @@ def match_inputs(
         {name: {**usual, **renamed}.get(each, each) for name, each in own.items()},
         state,
         resized=from_scratch,
-        state_may_be_shorter=about["pads_state"] and STATE not in about["trained"],
+        state_may_be_shorter=about["pads_state"] and shapes[STATE] == about["inputs"][STATE],
         optional=() if from_scratch else [name for name in own if name not in certain],
         turned=libero,
     )

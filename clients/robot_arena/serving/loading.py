@@ -24,13 +24,7 @@ _LOOPBACK = Address()
 _MEMORY_PER_WEIGHT = 2
 
 
-class SourceError(DriverError):
-    def __init__(self, name: str, problem: object) -> None:
-        super().__init__(problem)
-        self.name = name
-
-
-class Loader(contextlib.ExitStack):
+class Loading(contextlib.ExitStack):
     """Starts to load resolved sources at once, and serves them until it is closed.
 
     If their weights do not fit in memory together, each is loaded for a connection and unloaded
@@ -43,10 +37,15 @@ class Loader(contextlib.ExitStack):
         sources: Mapping[str, Source],
         report: Callable[[str], object],
         log: str | None = None,
+        refusal: Callable[[str, Exception], Exception] = lambda name, error: error,
     ) -> None:
-        """`report` is told of requests that fail. The processes print to `log`, if it is given."""
+        """`report` is told of requests that fail. The processes print to `log`, if it is given.
+
+        `refusal` makes the error to raise for a source that fails to load, or does not fit.
+        """
         super().__init__()
         self._sources, self._report, self._processes = sources, report, Processes(log)
+        self._refusal = refusal
         self.callback(self._processes.close)
         self._policies: dict[str, Policy] = {}
         self._fingerprints: dict[str, str] = {}
@@ -55,13 +54,14 @@ class Loader(contextlib.ExitStack):
         threading.Thread(target=self._load_all, daemon=True).start()
 
     def serve(self, platform: Platform | None, address: Address = _LOOPBACK) -> dict[str, Served]:
-        """Waits for the loading. A SourceError says which source fails or does not fit."""
+        """Waits for the loading, and serves each source."""
         self._loaded.result()
         served = {}
         for name, policy in self._policies.items():
             source, fingerprint = self._sources[name], self._fingerprints[name]
-            with _about(name):
-                handshake = policy.fit(platform) | {"loads_on_demand": self.on_demand}
+            with self._about(name):
+                handshake = policy.fit(platform)
+                handshake["loads_on_demand"] = self.on_demand
                 # An experiment records the rows beside the fingerprint. An arena sees only this.
                 if source.rows and address is not _LOOPBACK:
                     fingerprint += f" {source.rows} rows"
@@ -77,10 +77,17 @@ class Loader(contextlib.ExitStack):
             )
         return served
 
+    @contextlib.contextmanager
+    def _about(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (DriverError, ValueError) as error:
+            raise self._refusal(name, error) from None
+
     def _load_all(self) -> None:
         try:
             for name, source in self._sources.items():
-                with _about(name):
+                with self._about(name):
                     self._fingerprints[name] = source.fingerprint()
                     self._add(name, source.policy(self._processes))
         except BaseException as error:
@@ -133,16 +140,8 @@ def _require_fit(handshake: Mapping[str, Any], platform: Platform) -> None:
     except MalformedConfig as error:
         advice = "; --camera renames one" if "cameras" in str(error) else ""
         raise DriverError(f"the policy does not fit: {error}{advice}") from None
-    asked, optional = handshake["cameras"] or (), handshake.get("optional_cameras", ())
+    asked, optional = handshake["cameras"] or [], handshake.get("optional_cameras", ())
     absent = [name for name in asked if name not in config.cameras and name not in optional]
     if absent or (asked and not config.cameras):
         cameras = ", ".join(config.cameras or platform.cameras)
         raise DriverError(f"--camera: {(absent or asked)[0]} must be one of {cameras}")
-
-
-@contextlib.contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (DriverError, ValueError) as error:
-        raise SourceError(name, error) from None

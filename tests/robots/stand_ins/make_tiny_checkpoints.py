@@ -69,6 +69,43 @@ OPTIONS = {
     "pi05-lora": FLOW,
     "pi05-relative": {**FLOW, "use_relative_actions": True, "action_feature_names": JOINTS},
     "pi05-memory": {**FLOW, "use_proprioceptive_memory": True, "memory_stride": 2},
+    "pi0_fast": {
+        **PI,
+        "text_tokenizer_name": str(ROOT / "many-words"),
+        "action_tokenizer_name": str(ROOT / "fast"),
+        "max_decoding_steps": 4,
+        "validate_action_token_prefix": False,
+        "trust_remote_code": True,
+    },
+    "groot": {**CHUNKS, "base_model_path": str(ROOT / "gr00t"), "use_bf16": False},
+    "eo1": {**CHUNKS, "vlm_base": str(ROOT / "qwen2"), "num_denoise_steps": 2},
+    "evo1": {
+        **CHUNKS,
+        **dict.fromkeys(("embed_dim", "hidden_dim", "state_hidden_dim"), 32),
+        "vlm_model_name": str(ROOT / "internvl"),
+        "image_resolution": (32, 32),
+        "num_layers": 1,
+        "num_inference_timesteps": 2,
+    },
+    "xvla": {
+        **CHUNKS,
+        "florence_config": {
+            "vision_config": {
+                "depths": [1] * 4,
+                "embed_dim": [8] * 4,
+                "num_heads": [1] * 4,
+                "num_groups": [1] * 4,
+                "projection_dim": 16,
+            },
+            "text_config": {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1},
+        },
+        "tokenizer_name": WORDS,
+        "resize_imgs_with_padding": (64, 64),
+        "hidden_size": 16,
+        "depth": 1,
+        "action_mode": "auto",
+        "num_denoising_steps": 2,
+    },
     "smolvla": {
         **CHUNKS,
         "vlm_model_name": str(ROOT / "smolvlm"),
@@ -77,34 +114,6 @@ OPTIONS = {
         "num_steps": 2,
     },
 }
-
-
-def save_pretrained_parts():
-    """Stand-ins for the tokenizers and backbones that these policies fetch by name."""
-    import tiny_lerobot  # noqa: F401
-    import tokenizers
-    import transformers
-
-    vocabulary = {word: n for n, word in enumerate(["<pad>", "<unk>", *TASK.split()])}
-    inner = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
-    inner.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    marks = {f"{name}_token": f"<{name}>" for name in ("fake_image", "global_image", "image")}
-    words = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=inner, pad_token="<pad>", unk_token="<unk>", extra_special_tokens=marks
-    )
-    small = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
-    text = {**small, "num_hidden_layers": 2, "vocab_size": 32, "pad_token_id": 0}
-    vision = {**small, "num_hidden_layers": 1, "image_size": 32, "patch_size": 8}
-    clip = transformers.CLIPConfig(text_config=text, vision_config=vision)
-    transformers.CLIPModel(clip).save_pretrained(ROOT / "clip")
-    text |= {"model_type": "llama", "num_key_value_heads": 2, "head_dim": 16}
-    smolvlm = transformers.SmolVLMConfig(text_config=text, vision_config=vision, pad_token_id=0)
-    smolvlm.save_pretrained(ROOT / "smolvlm")
-    transformers.SmolVLMProcessor(
-        transformers.SmolVLMImageProcessor(), words, transformers.SmolVLMVideoProcessor()
-    ).save_pretrained(ROOT / "smolvlm")
-    for folder in ("words", "clip"):
-        words.save_pretrained(ROOT / folder)
 
 
 def statistics(shape):
@@ -129,6 +138,9 @@ def save(name, folder):
     seen = {STATE: (6,), "action": (6,), next(iter(images)): (3, 1, 1)}
     stats = {key: statistics(shape) for key, shape in seen.items()}
     before, after = make_pre_post_processors(config, dataset_stats=stats)
+    for step in before.steps if kind == "groot" else ():
+        if hasattr(step, "model_name"):
+            step.model_name = str(ROOT / "qwen3")
     if fine_tune:
         next(step for step in before.steps if hasattr(step, "rename_map")).rename_map = RENAMED
     policy = get_policy_class(kind)(config)
@@ -149,7 +161,7 @@ def save(name, folder):
 
 def load(folder):
     config = PreTrainedConfig.from_pretrained(folder)
-    config.pretrained_path = folder
+    config.pretrained_path, config.trust_remote_code = folder, True
     if IS_OLD:
         policy = get_policy_class(config.type).from_pretrained(folder)
     else:
@@ -219,7 +231,9 @@ def real_time_chunks(folder, steps):
 
 
 if not IS_OLD:
-    save_pretrained_parts()
+    from tiny_backbones import save_backbones
+
+    save_backbones(ROOT, TASK.split())
 for name in sys.argv[2:]:
     folder, random = ROOT / name / "pretrained_model", np.random.default_rng(0)
     folder.mkdir(parents=True)

@@ -20,7 +20,7 @@ def _gemma(variant):
 def _with_small_vision(self, config):
     vision = config.vision_config
     vision.hidden_size = vision.intermediate_size = vision.projection_dim = WIDTH
-    vision.num_hidden_layers, vision.num_attention_heads = 1, 2
+    vision.num_hidden_layers, vision.num_attention_heads, vision.image_size = 1, 2, 28
     config.projection_dim = config.hidden_size = WIDTH
     _init(self, config)
 

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 
 # The options whose names are not those of their keys in an experiment's file.
 _FLAGS = {"cameras": "camera", "actions": "action", "files": "file"}
+_NOT_GIVEN = (None, ())
 
 
 def serve(
+    context: typer.Context,
     source: Annotated[
         str,
         typer.Argument(
@@ -59,6 +61,9 @@ def serve(
     ] = None,
     device: Annotated[str | None, typer.Option(help="Default: the checkpoint's, if here.")] = None,
     base: Annotated[str | None, typer.Option(help="An adapter's base model, if it moved.")] = None,
+    trust_remote_code: Annotated[
+        bool | None, typer.Option("--trust-remote-code", help="Let it run code from the hub.")
+    ] = None,
     rtc: Annotated[
         list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Of LeRobot's RTCConfig.")
     ] = None,
@@ -80,31 +85,15 @@ def serve(
 ) -> None:
     """Serve a LeRobot checkpoint, a function or a GR00T server as a policy, until Ctrl-C."""
     from robot_arena.foreign.errors import DriverError
-    from robot_arena.serving.loading import Loader
+    from robot_arena.serving.loading import Loading
     from robot_arena.serving.server import Address
 
-    options = {
-        "python": python,
-        "action_space": action_space,
-        "execution": execution,
-        "rows": rows,
-        "blend": blend,
-        "cameras": cameras,
-        "state": state,
-        "device": device,
-        "base": base,
-        "rtc": rtc,
-        "files": files,
-        "preset": preset,
-        "actions": actions,
-    }
     robot = described_platform(platform) if platform else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         address = Address(host, port, authorization)
-        given = {key: value for key, value in options.items() if value is not None}
-        sources = {source: _source(source, given).resolved(Path())}
-        with contextlib.suppress(KeyboardInterrupt), Loader(sources, note) as loader:
+        sources = {source: _source(source, context.params).resolved(Path())}
+        with contextlib.suppress(KeyboardInterrupt), Loading(sources, note) as loader:
             served = loader.serve(robot, address)[source]
             note(f"Serving {served.action_space} actions, with fingerprint {served.fingerprint}")
             print(served.url, flush=True)
@@ -114,7 +103,7 @@ def serve(
         raise CommandError(str(error)) from None
 
 
-def _source(text: str, options: dict[str, Any]) -> "Source":
+def _source(text: str, given: dict[str, Any]) -> "Source":
     from pydantic import ValidationError
 
     from robot_arena.experiments.checkpoints import SOURCES
@@ -124,8 +113,10 @@ def _source(text: str, options: dict[str, Any]) -> "Source":
     if ":" in text and not Path(text).exists():
         kind = "gr00t" if "://" in text or text.rpartition(":")[2].isdigit() else "function"
     fields = SOURCES[kind].model_fields
+    keys = {key for each in SOURCES.values() for key in each.model_fields}
+    options = {key: given[key] for key in keys & {*given} if given[key] not in _NOT_GIVEN}
     for key, values in options.items():
-        flag = f"--{_FLAGS.get(key, key)}"
+        flag = f"--{_FLAGS.get(key, key).replace('_', '-')}"
         if key not in fields:
             raise CommandError(f"{flag} does not go with a {kind} source")
         if fields[key].default == {}:

@@ -36,14 +36,14 @@ class Checkpoints:
             return None
         return int(torch.cuda.mem_get_info(device)[0])
 
-    def load(self, key: str, folder: str, base: str | None, device: str | None) -> dict[str, Any]:
+    def load(self, key: str, folder: str, *options: Any) -> dict[str, Any]:
         """Loads a checkpoint unless it is there, and describes it."""
         _require_lerobot()
         with explained(f"{folder} cannot be loaded"):
             from robot_arena.serving.hosted.lerobot_checkpoint import Checkpoint
 
             if key not in self._loaded:
-                self._loaded[key] = Checkpoint(folder, base, device)
+                self._loaded[key] = Checkpoint(folder, *options)
             about: dict[str, Any] = self._loaded[key].describe()
         return about
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.utils.constants import OBS_STATE
 from lerobot.utils.import_utils import register_third_party_plugins
 from safetensors import safe_open
 
@@ -20,10 +21,11 @@ from robot_arena.serving.hosted.lerobot_runners import Runner, runner_for
 class Checkpoint:
     """One copy of the weights, for any number of episodes at once."""
 
-    def __init__(self, folder: str, base: str | None, device: str | None) -> None:
+    def __init__(self, folder: str, base: str | None, device: str | None, trusted: bool) -> None:
         register_third_party_plugins()
         config = PreTrainedConfig.from_pretrained(folder)
         config.device, config.pretrained_path = device or config.device, Path(folder)
+        config.trust_remote_code = trusted
         # The checkpoint holds the backbone's weights too, so nothing needs downloading.
         if hasattr(config, "pretrained_backbone_weights"):
             config.pretrained_backbone_weights = None
@@ -48,11 +50,11 @@ class Checkpoint:
         runner, config = self._first, self._first.policy.config
         steps = runner.before.steps
         renamed = {new: old for s in steps for old, new in getattr(s, "rename_map", {}).items()}
+        # A step's state has keys such as observation.state.mean.
+        saved = [(key.rpartition("."), v) for step in steps for key, v in step.state_dict().items()]
         seen = {
             renamed.get(name, name): list(values.shape)
-            for step in steps
-            for name, statistics in getattr(step, "_tensor_stats", {}).items()
-            for statistic, values in statistics.items()
+            for (name, _, statistic), values in saved
             if statistic != "count"
         }
         inputs = {
@@ -65,7 +67,7 @@ class Checkpoint:
             "inputs": inputs,
             "trained": {name: seen[name] for name in inputs if name in seen},
             "renamed": list(renamed.values()),
-            "pads_state": hasattr(config, "max_state_dim"),
+            "pads_state": getattr(config, "max_state_dim", None) in inputs.get(OBS_STATE, ()),
             "action_width": config.action_feature.shape[0],
             "action_names": getattr(config, "action_feature_names", None),
             "history": runner.history,

@@ -12,18 +12,17 @@ from lerobot import processor
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.utils.random_utils import get_rng_state, set_rng_state, set_seed
 
-# All that these remember of an episode is their last few observations.
-_WITH_HISTORY = ("diffusion", "multi_task_dit", "vqbet", "tdmpc")
+# LeRobot's chunk prediction does not take these: pi0_fast gives fewer rows than it declares, and
+# the others remember their last few observations.
+_QUEUED = ("diffusion", "multi_task_dit", "pi0_fast", "tdmpc", "vqbet")
 
 
 def runner_for(policy: Any, before: Any, after: Any) -> Runner:
-    declares_chunks = hasattr(policy, "chunk_inference_spec")
-    if declares_chunks:
-        with contextlib.suppress(ValueError, NotImplementedError):
-            if policy.chunk_inference_spec().current_observation_only:
-                return ChunkRunner(policy, before, after)
-    if (policy.config.type in _WITH_HISTORY or not declares_chunks) and _queue(policy) is not None:
-        return QueueRunner(policy, before, after)
+    if not hasattr(policy, "chunk_inference_spec") or policy.config.type in _QUEUED:
+        return (Runner if _queue(policy) is None else QueueRunner)(policy, before, after)
+    with contextlib.suppress(ValueError, NotImplementedError):
+        if policy.chunk_inference_spec().current_observation_only:
+            return ChunkRunner(policy, before, after)
     return Runner(policy, before, after)
 
 
@@ -97,6 +96,8 @@ class QueueRunner(Runner):
         config = policy.config
         self.history, self._usual_rows = config.n_obs_steps, _queue(policy).maxlen
         self.most_rows = getattr(config, "chunk_size", self._usual_rows)
+        if config.type == "pi0_fast":
+            self.most_rows = self._usual_rows
         if config.type in ("diffusion", "multi_task_dit"):
             self.most_rows = config.horizon - config.n_obs_steps + 1
 
