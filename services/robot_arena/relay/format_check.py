@@ -69,8 +69,9 @@ async def check_format(
         await connection.load(session_id)
         latencies, rows = await _roll_out(server.platform, connection, session_id, findings)
         await _reset(server, connection, session_id, findings)
-        remark = _rate_remark(connection.config, server.platform.rate, rows, mean(latencies[1:]))
-        _check_latency(latencies, latency_limit, remark, findings)
+        _check_latency(latencies, latency_limit, findings)
+        if connection.config.execution != "wait":
+            _check_rate(server.platform.rate, rows, mean(latencies[1:]), findings)
     except PolicyFailure as failure:
         # As in a session: a server's own pings may cut it off while its model first compiles.
         if may_retry and isinstance(failure.__cause__, ConnectionClosed):
@@ -159,23 +160,18 @@ async def _reset(
         findings.passed("reset", "not sent to plain openpi" if server.openpi_config else "answered")
 
 
-def _rate_remark(config: PolicyConfig, rate: float, rows: int, latency: float) -> str:
-    """What the robot's rate falls to, if chunks of `rows` cannot hold it at this latency."""
-    if config.execution == "wait":
-        held = rows / ((rows - 1) / rate + max(latency, 1 / rate))
-        cause = "the robot waits for each chunk, unless its execution is overlap"
-    else:
-        # A chunk's first rows are past when it arrives, and the rest must last until the next.
-        held = rows / (2 * latency)
-        cause = f"a chunk of {rows} rows is too short to cover that"
-    return f"; {cause}: it can hold {held:.3g} Hz, not {rate:g}" if held < 0.95 * rate else ""
+def _check_rate(rate: float, rows: int, latency: float, findings: Findings) -> None:
+    # A chunk's first rows are past when it arrives, and the rest must last until the next.
+    if (held := rows / (2 * latency)) < rate:
+        cause = f"a chunk of {rows} rows is too short to cover {latency * 1000:.0f} ms"
+        findings.passed("rate", f"{cause}: it can hold {held:.3g} Hz, not {rate:g}")
 
 
-def _check_latency(latencies: list[float], limit: float, remark: str, findings: Findings) -> None:
+def _check_latency(latencies: list[float], limit: float, findings: Findings) -> None:
     first, warm = latencies[0], mean(latencies[1:])
     measured = f"{warm * 1000:.0f} ms an inference, after {first * 1000:.0f} ms for the first"
     if warm <= limit:
-        findings.passed("latency", measured + remark)
+        findings.passed("latency", measured)
     else:
         advice = f"the limit is {limit:g} s, so speed the model up or ask for smaller images"
         findings.failed("latency", PolicyFailure(f"{measured}; {advice}"))

@@ -150,6 +150,7 @@ def _locked(db: Transaction, side: Side) -> Rollout | None:
 
 def _begin(db: Transaction, side: Side) -> Rollout:
     key = {"session_id": side.session_id, "label": side.label, "attempt": side.attempt}
-    db.add(rollout := Rollout(policy_id=side.policy_id, **key))
-    db.flush()
+    # Not left to the columns' defaults, so that one INSERT holds the first activity too.
+    counts = {"inferences": 0, "latency_seconds": 0.0, "observed": False, "prompt_matched": True}
+    db.add(rollout := Rollout(policy_id=side.policy_id, active_at=now(), **key, **counts))
     return rollout
