@@ -1,13 +1,20 @@
 """One repeated command that tests what is new against the champion."""
 
+import json
+import os
 import shutil
+import subprocess
 
 import pytest
+import yaml
 
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.experiments.series import NothingNew
 from tests.evaluator.test_rollouts import GREETING
 from tests.experiments.test_running import interrupted
+from tests.robots.conftest import ROOT, lerobot_python  # noqa: F401
+from tests.support.stack import ARENA, environment
+from tests.support.waiting import free_port
 
 pytestmark = pytest.mark.parametrize("backend", ["embedded"])
 
@@ -85,3 +92,35 @@ def test_a_server_is_new_when_its_fingerprint_is(bench):
     bench.servers["oak"].greeting = GREETING | {"fingerprint": "retrained too"}
     with pytest.raises(EvaluationError, match="the champion oak is no longer"):
         bench.run()
+
+
+@pytest.mark.slow
+def test_the_examples_checkpoints_arrive_one_at_a_time(backend, tmp_path, lerobot_python):  # noqa: F811
+    def run():
+        command = [*ARENA, "experiment", "run", path, "--format", "json"]
+        done = subprocess.run(command, env=env, input="", capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    example, path = ROOT / "examples/mujoco", tmp_path / "nightly.yaml"
+    shutil.copy(example / "pick_place.py", tmp_path)
+    station = yaml.safe_load((example / "experiment.yaml").read_text())["station"]
+    station |= {"python": str(lerobot_python), "max_steps": 2, "videos": "none"}
+    keys = {"series": True, "station": station, "tasks": ["pick it up"], "budget": 2}
+    path.write_text(yaml.safe_dump(keys | {"policies": {"step-*": "run/step-*"}}))
+    env = environment({"home": tmp_path / "arena", "port": free_port(), "metrics_port": 0})
+    shutil.copytree(example / "checkpoints/step-250", tmp_path / "run/step-250")
+    for number, name in (("", "step-1000"), ("-2", "step-2000"), ("-3", "step-4000")):
+        shutil.copytree(example / "checkpoints" / name, tmp_path / "run" / name)
+        done = run()
+        assert {each["policy"] for each in json.loads(done.stdout)["policies"]} == {
+            "step-250",
+            name,
+        }
+        assert f"nightly{number}: spent" in done.stderr
+
+    (database := tmp_path / "arena/arena.db").rename(tmp_path / "kept.db")
+    database.touch()
+    os.utime(database, (0, 0))
+    # The database is not even opened.
+    assert run().stderr == "Nothing is new in nightly. The champion is step-250.\n"

@@ -16,7 +16,6 @@ from robot_arena.wire.api.boards import Standing
 from robot_arena.wire.api.experiments import ExperimentSummary, experiment_path
 from robot_arena.wire.api.sessions import SessionSummary
 from robot_arena.wire.errors import ArenaError
-from robot_arena.wire.spreadsheet import from_text_cell
 
 WAIT_SECONDS = 60
 
@@ -42,7 +41,8 @@ class Arena:
         """Returns its id. The same call again returns the same experiment.
 
         Each policy is a server's URL, the name of one of the arena's policies, or the API's
-        fields. `design` may hold `baseline`, `margin`, `confidence`, `platform` and `published`.
+        fields. `design` holds further keys of an experiment's file, such as `goal`, `baseline`
+        and `threshold`, and may hold `platform` and `published`.
         """
         entries = [{"name": key, **_source(value)} for key, value in policies.items()]
         described = [{"instruction": task} if isinstance(task, str) else task for task in tasks]
@@ -62,7 +62,7 @@ class Arena:
         return _frame(list(self._api.items("/experiments")), ExperimentSummary)
 
     def result(self, experiment: str) -> CompareResult:
-        """Its result so far, which has `best`, `summary`, `to_frame()` and `plot()`."""
+        """Its result so far, which has `answer`, `pick`, `summary`, `to_frame()` and `plot()`."""
         path = experiment_path(self._api, experiment)
         found = _when_ready(lambda: self._api.get(path), lambda reply: reply["current"])
         if found["result"] is None:
@@ -70,10 +70,10 @@ class Arena:
         return CompareResult.from_dict(found["result"])
 
     def rollouts(self, experiment: str) -> pd.DataFrame:
-        """A row for each rollout that counts. `compare` gives the same result from it."""
-        text = self._api.send("GET", f"{experiment_path(self._api, experiment)}/export").text
-        names = dict.fromkeys(("policy", "task", "baseline"), from_text_cell)
-        return pd.read_csv(io.StringIO(text), converters=names)
+        """A row for each rollout, with all that was recorded. `compare` agrees with the result."""
+        path = f"{experiment_path(self._api, experiment)}/export"
+        table = self._api.send("GET", path, params={"format": "parquet"}).content
+        return pd.read_parquet(io.BytesIO(table))
 
     def board(self, **filters: Any) -> pd.DataFrame:
         """A row for each policy. `filters` are those of `/api/v1/leaderboard`."""

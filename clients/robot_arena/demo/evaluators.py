@@ -18,9 +18,18 @@ from robot_arena.wire.api.sessions import Preference
 _PATIENCE = 4
 # Steps by which one of two successes must be quicker to be preferred.
 _QUICKER = 4
+_FAILURES = {
+    Outcome.PARTLY: "failed to place",
+    Outcome.MISSED: "missed the grasp",
+    Outcome.WRONG: "wrong object",
+    Outcome.LOST: "wandered",
+}
 
 
 class SimulatedEvaluator:
+    # Only an experiment has a list of failures.
+    _asks_why = False
+
     def __init__(self, lab: Lab, robot: SimulatedRobot, random: Random) -> None:
         self._lab, self._robot, self._random = lab, robot, random
         self._task = draw_task(random)
@@ -98,7 +107,7 @@ class SimulatedEvaluator:
         elif self._recognised:
             seen = replace(seen, outcome=Outcome.MISSED, progress=min(seen.progress, 20))
         self._seen[label] = seen
-        return Score(seen.progress)
+        return Score(seen.progress, _FAILURES.get(seen.outcome) if self._asks_why else None)
 
     def preference(self) -> Preference:
         a, b = self._seen["A"], self._seen["B"]

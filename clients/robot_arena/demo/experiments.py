@@ -37,7 +37,7 @@ _TASKS = {task.instruction: task for task in (draw_task(Random(seed)) for seed i
 
 
 class _RoundEvaluator(SimulatedEvaluator):
-    pause = 0.0
+    pause, _asks_why = 0.0, True
 
     def between_rounds(self, status: Status) -> None:
         time.sleep(self.pause if status.rollouts >= 8 else 0)

@@ -187,6 +187,10 @@ class Run:
             return all(server.state != "checking" for server in found.servers or ())
 
         self._await(checked, "the relay to check the policies")
+        for server in self.experiment.servers or ():
+            # Its pauses will show, so its name would give its label away.
+            if server.state == "ready" and server.problem:
+                self._console.tell(f"One policy will pause: {server.problem}.")
         if not (troubled := [s for s in self.experiment.servers or () if s.state != "ready"]):
             return
         lines = ["not every policy can be run:", *(f"  {s.name}: {s.problem}" for s in troubled)]
