@@ -15,6 +15,7 @@ from robot_arena.evaluator.recording import episode_files
 from robot_arena.wire.api.experiments import NextRound, Pause, Recovery, RoundRequest
 from robot_arena.wire.api.platforms import fetch_platform
 from robot_arena.wire.api.sessions import (
+    MAX_FORM_BYTES,
     Assignment,
     EpisodeResult,
     NewSession,
@@ -150,6 +151,7 @@ class Broker:
                 rerun = Rerun(attempt=cut.attempt, reason=cut.reason)
                 self._once(entry, f"{cut.name}/rerun", self._client.post, path, rerun)
             for label in (scored := record.scores):
+                self._send_small_episode(entry, label)
                 self._send_result(entry, label, label, record.rollouts[label])
             for label in scored:
                 self._send_files(entry, label, label)
@@ -164,10 +166,23 @@ class Broker:
                 reply = self._once(entry, "end", self._client.post, f"{_path(entry)}/abandonment")
         return Receipt.model_validate(reply) if reply else self.receipt(entry)
 
+    def _send_small_episode(self, entry: Entry, label: str) -> None:
+        """Sends a result with its files in one request, where that is possible."""
+        record, files = entry.record, episode_files(entry.folder / label)
+        names = [label, *(f"{label}/{kind}" for kind in files)]
+        if self._has_store or not {*names}.isdisjoint(record.sent + record.refused):
+            return
+        if files and sum(file.stat().st_size for file in files.values()) < MAX_FORM_BYTES / 2:
+            form = {"result": _result(record.rollouts[label]).model_dump_json()}
+            contents = {kind: (kind, file.read_bytes()) for kind, file in files.items()}
+            # Sent one by one, the parts show which is refused.
+            with contextlib.suppress(ArenaError):
+                path = f"{_path(entry)}/episodes/{label}"
+                self._client.call("POST", path, data=form, files=contents)
+                record.sent += names
+
     def _send_result(self, entry: Entry, label: str, name: str, rollout: Rollout) -> None:
-        values = rollout.model_dump(include=set(EpisodeResult.model_fields))
-        result = EpisodeResult(**values, success=rollout.progress == 1)
-        self._once(entry, name, self._put, f"{_path(entry)}/episodes/{label}", result)
+        self._once(entry, name, self._put, f"{_path(entry)}/episodes/{label}", _result(rollout))
 
     def _send_files(self, entry: Entry, label: str, name: str) -> None:
         for kind, file in episode_files(entry.folder / name).items():
@@ -229,6 +244,11 @@ def _saving_acknowledgements(entry: Entry) -> Iterator[None]:
     finally:
         if entry.record.sent + entry.record.refused != before:
             entry.save()
+
+
+def _result(rollout: Rollout) -> EpisodeResult:
+    values = rollout.model_dump(include=set(EpisodeResult.model_fields))
+    return EpisodeResult(**values, success=rollout.progress == 1)
 
 
 def _path(entry: Entry) -> str:
