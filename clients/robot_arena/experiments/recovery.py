@@ -2,7 +2,7 @@
 
 from robot_arena.evaluator.journal import Entry
 from robot_arena.evaluator.station import Station
-from robot_arena.wire.api.sessions import Receipt, SessionState, SessionStatus
+from robot_arena.wire.api.sessions import SessionState, SessionStatus
 from robot_arena.wire.errors import ArenaError
 
 
@@ -33,7 +33,7 @@ def recover_rounds(station: Station, experiment_id: str, station_id: str | None)
 def _is_lost(station: Station, entry: Entry) -> bool:
     """Whether the arena lacks something that it has acknowledged."""
     try:
-        receipt: Receipt = station.retrying(lambda: station.broker.receipt(entry))
+        receipt = station.retrying(lambda: station.broker.receipt(entry))
     except ArenaError as error:
         if error.code != "not_found":
             raise

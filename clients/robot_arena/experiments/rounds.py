@@ -218,10 +218,8 @@ class Rounds:
             if reply.round or reply.state in ENDED:
                 break
             paused, now = reply.state is ExperimentState.PAUSED, time.monotonic()
-            notice, quiet = (
-                reply.notice or _WAITING,
-                _QUIET_SECONDS if paused else _LONG_WAIT_SECONDS,
-            )
+            notice = reply.notice or _WAITING
+            quiet = _QUIET_SECONDS if paused else _LONG_WAIT_SECONDS
             if notice not in told and now - since >= quiet:
                 console.paused(notice)
                 told.add(notice)

@@ -1,7 +1,6 @@
 """From an experiment's file to its result, going on from wherever it was left."""
 
 import contextlib
-import ipaddress
 import re
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -25,6 +24,7 @@ from robot_arena.experiments.provenance import software, station_settings
 from robot_arena.experiments.recovery import recover_rounds
 from robot_arena.experiments.rounds import Rounds, Turn, poll_seconds
 from robot_arena.foreign.child import find_python
+from robot_arena.serving.server import is_loopback
 from robot_arena.wire.api.experiments import ENDED, Experiment, NewExperiment, RoundRequest
 from robot_arena.wire.client import segment
 from robot_arena.wire.errors import ArenaError
@@ -263,8 +263,4 @@ def _check_within_reach(file: ExperimentFile, access: Access) -> None:
 
 def _is_loopback(url: str | None) -> bool:
     host = urlsplit(url or "").hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
+    return is_loopback(host) or host in ("0.0.0.0", "::")
