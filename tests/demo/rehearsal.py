@@ -18,7 +18,7 @@ def roll_out(policy, robot, person, task):
     seen = robot.observe()
     observation = {
         "prompt": task,
-        "observation/cartesian_position": seen.cartesian_position,
+        "observation/cartesian_position": seen.state["cartesian_position"],
         "observation/exterior_image_1_left": next(iter(seen.images.values())),
     }
     for _, action in zip(range(MAX_STEPS), policy.actions(observation), strict=False):
