@@ -78,7 +78,11 @@ def test_a_session_at_the_terminal(arena, station):
         "Même chose",
     )
     assert session.progress == {"A": 0.8, "B": 0.125}
-    assert sum(episode.steps for episode in session.episodes) == calls().count("act") < 5000
+    assert (
+        sum(episode.measures["steps"] for episode in session.episodes)
+        == calls().count("act")
+        < 5000
+    )
     before_b = console.text.partition("Put the scene back")[2].partition("policy B")[0]
     assert "start.jpg" in before_b and "▀" in before_b
     assert not any(secret in console.text for secret in ("alpha", "beta", arena.evaluator.code))

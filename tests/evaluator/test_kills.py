@@ -23,7 +23,10 @@ def assert_nothing_lost(arena, station):
     # The reply to the first request for a session never came.
     assert [each.state for each in dropped] == ["restarted"]
     assert (session.status, session.preference, session.feedback) == ("counted", "A", REASON)
-    assert [(episode.progress, episode.steps) for episode in session.episodes] == [(1, 2), (0.3, 2)]
+    assert [(episode.progress, episode.measures["steps"]) for episode in session.episodes] == [
+        (1, 2),
+        (0.3, 2),
+    ]
     assert len(files := arena.files(session)) == 4 and files == kept_files(station.folder, session)
     assert not station.pending()
 

@@ -43,7 +43,7 @@ def test_session_after_session_is_counted_with_its_files(arena, station):
     assert [session.status for session in arena.sessions()] == ["counted", "counted"]
     session = arena.sessions()[0]
     assert (session.instruction, session.preference, session.feedback) == (TASK, "A", REASON)
-    episodes = [(e.progress, e.success, e.steps, e.camera) for e in session.episodes]
+    episodes = [(e.progress, e.success, e.measures["steps"], e.camera) for e in session.episodes]
     assert episodes == [(1.0, True, 12, "left"), (0.3, False, 12, "left")]
     assert len(arena.policies["alpha"].observations) == 4
     assert PIL.Image.open(io.BytesIO(station.person.picture)).size == (2 * 518, 288)
@@ -157,7 +157,7 @@ def test_a_stop_before_the_first_action_makes_no_episode(arena, station):
     station.run(arena)
 
     assert station.person.asked[:6] == ["clear", "task", "ready A", "clear", "scene", "ready A"]
-    assert [episode.steps for episode in arena.sessions()[0].episodes] == [2, 12]
+    assert [episode.measures["steps"] for episode in arena.sessions()[0].episodes] == [2, 12]
 
 
 UNSAFE = {
