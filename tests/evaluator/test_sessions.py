@@ -152,7 +152,9 @@ def test_actions_are_shaped_for_droid_and_a_long_delay_is_not_made_up(arena, sta
 def test_a_stop_before_the_first_action_makes_no_episode(arena, station):
     asked, actions = station.person.asked, station.robot.actions
     station.person.wants_stop = lambda: (
-        asked[-1] == "ready A" and ("scene" not in asked or len(actions) == 2)
+        "stopped"
+        if asked[-1] == "ready A" and ("scene" not in asked or len(actions) == 2)
+        else None
     )
     station.run(arena)
 
