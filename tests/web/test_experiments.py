@@ -3,7 +3,9 @@
 import re
 
 import pytest
+from sqlalchemy import select
 
+from robot_arena.core.database.tables.experiments import Analysis
 from tests.experiments.lab import SCORES, Lab
 from tests.support.rows import drain
 from tests.support.videos import mp4
@@ -209,3 +211,41 @@ def test_a_report_keeps_to_its_size_and_leaves_out_what_was_taken_down(site, mon
     assert len(small.values("video", "src")) == 2 and "did not fit" in small.text
     assert "at most 200 MB" in report("?megabytes=201").reply.json["error"]["message"]
     site.visitor().open(path, 404)
+
+
+def test_a_result_that_an_earlier_release_stored_is_shown(site):
+    lab = Lab(site.api)
+    lab.play(4)
+    kept = {
+        "policies": ("policy", "rollouts", "mean", "low", "high", "letters"),
+        "tasks": ("task", "policy", "rollouts", "mean"),
+    }
+    earlier = "best decided_at summary warnings pairs running playing outlook evidence rollouts"
+    earlier += " yes_or_no test baseline margin confidence budget"
+    with site.runtime.database.write() as db:
+        analysis = db.scalars(select(Analysis)).one()
+        analysis.result = {name: analysis.result[name] for name in earlier.split()} | {
+            name: [{key: line[key] for key in keys} for line in analysis.result[name]]
+            for name, keys in kept.items()
+        }
+    member = site.visitor(lab.person.secret)
+    for ending in ("", "/report.html"):
+        assert "oak 100%" in member.open(f"/experiments/{lab.id}{ending}").text
+
+
+def test_a_page_of_many_policies_and_tasks_stays_small(site):
+    person, policies, tasks = site.api.account(), 26, 120
+    sheet = {
+        "policies": [f"step-{number}" for number in range(policies)],
+        "tasks": [f"task {number}" for number in range(tasks)],
+        "policy": list(range(policies)) * tasks,
+        "task": sorted(list(range(tasks)) * policies),
+        "score": [float(number % 3 > 0) for number in range(policies * tasks)],
+    }
+    made = person.post("/imports/experiments", {"name": "Last year", "sheet": sheet})
+    site.settle()
+    member, path = site.visitor(person.secret), f"/experiments/{made['experiment_id']}"
+    page = member.open(path)
+    assert len(page.reply.data) < 300_000 and page.links(f"{path}?tasks=2")
+    assert "task 119" in member.open(f"{path}?tasks=3").text
+    assert "task 119" in member.open(f"{path}/report.html").text

@@ -39,7 +39,7 @@ def series(name: str) -> str:
 @blueprint.get("/experiments/<experiment_id>")
 def experiment(experiment_id: str, problem: api.Refused | None = None) -> ResponseReturnValue:
     path = experiment_path(experiment_id)
-    # An open page asks every two seconds, and mostly nothing has changed.
+    # An open page asks every few seconds, and mostly nothing has changed.
     summary = api.get(ExperimentSummary, f"{path}/summary")
     revision = hashlib.sha256(summary.model_dump_json().encode()).hexdigest()[:16]
     if request.headers.get("X-Revision") == revision:

@@ -88,6 +88,7 @@ function latest(old, fresh) {
 }
 
 function updateParts(region, fresh) {
+  const sources = [...fresh.children].map((part) => part.outerHTML);
   const parts = [...fresh.children].map((part) => latest(document.getElementById(part.id), part));
   for (const old of [...region.children]) if (!parts.includes(old) && !isInUse(old)) old.remove();
   // Moving an element takes its focus away, so the others are placed around those in use.
@@ -98,8 +99,9 @@ function updateParts(region, fresh) {
     before = part;
   }
   Object.assign(region.dataset, fresh.dataset);
-  // A part that was in use is still due.
-  if (parts.some(isInUse)) delete region.dataset.revision;
+  // A part that was left because it was in use is still due.
+  const current = parts.every((part, n) => sent.get(part) === sources[n]);
+  if (!current || region.children.length > parts.length) delete region.dataset.revision;
 }
 
 // Keeps #live current, but never changes it under someone who is working in it.
