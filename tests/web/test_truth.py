@@ -37,7 +37,9 @@ def test_a_filtered_board_from_before_a_void_is_marked_and_never_downloaded(site
     # Results that keep arriving do not keep the download waiting.
     site.api.complete(judge)
     site.settle()
-    rows = list(csv.DictReader(io.StringIO(visitor.open(retry.partition("url=")[2]).reply.text)))
+    reply = visitor.open(retry.partition("url=")[2]).reply
+    assert "out-of-date" in reply.headers["Content-Disposition"]
+    rows = list(csv.DictReader(io.StringIO(reply.text)))
     assert [row["comparisons"] for row in rows] == ["2", "2"]
     assert {json.loads(row["explanation"])["preference_rank"] for row in rows} <= {1, 2}
 

@@ -2,11 +2,12 @@
 
 import csv
 import io
-import math
+from datetime import timedelta
 
 from flask import Blueprint, Response, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from robot_arena.core.clock import now
 from robot_arena.web import api, links, visitor
 from robot_arena.wire.api.boards import (
     BoardQuery,
@@ -47,19 +48,25 @@ def history() -> str:
 
 @blueprint.get("/leaderboard.<any(csv, json):kind>")
 def download(kind: str) -> Response:
-    """The board as of the first request or later, since a file cannot catch up as a page does."""
+    """A file cannot catch up as a page does, so it waits for the refit of a filtered board.
+
+    In a busy arena every fit is soon behind. So a page's link, or a retry, names the `snapshot`
+    that will do, which it does for a minute. The file's name then says that it is behind.
+    """
     board = api.get_if_ready(Leaderboard, "/leaderboard", **board_question())
-    # The retry names the snapshot that it waits for, or a busy arena would keep it waiting.
-    awaited = request.args.get("snapshot", type=int)
-    if board is None or (board.stale and (board.snapshot_id or 0) < (awaited or math.inf)):
+    awaited = links.whole_number("snapshot")
+    reached = board and awaited and (board.snapshot_id or 0) >= awaited
+    recent = board and board.published_at and now() - board.published_at < timedelta(minutes=1)
+    if board is None or (board.stale and not (reached and recent)):
         present = api.get(Filters, "/leaderboard/filters", platform=links.platform()).snapshot_id
-        g.retry_at = links.changed(snapshot=awaited or present)
+        g.retry_at = links.changed(snapshot=awaited if awaited and not reached else present)
         raise api.Refused(503, "this board is still being computed", retry_after="1")
     if kind == "json":
         reply = Response(board.model_dump_json(indent=2), mimetype="application/json")
     else:
         reply = Response(_as_csv(board), mimetype="text/csv")
-    reply.headers.set("Content-Disposition", "attachment", filename=f"leaderboard.{kind}")
+    name = "leaderboard-out-of-date" if board.stale else "leaderboard"
+    reply.headers.set("Content-Disposition", "attachment", filename=f"{name}.{kind}")
     return reply
 
 
