@@ -17,7 +17,7 @@ SCENE = {
 # The first words of each job's prompt.
 JOBS = {
     "label": "You label one trial",
-    "read": "You label an evaluator's notes",
+    "read": "You label one sentence",
     "report": "You write a report",
 }
 # What the honest model finds in a sentence with this word.
@@ -93,11 +93,8 @@ def honest(asked):
     if asked.job == "label":
         return SCENE | {"category": "Pick and Place", "lighting_good": True, "cluttered": False}
     if asked.job == "read":
-        found = {
-            number: [name for sign, name in SIGNS.items() if sign in text] or ["none"]
-            for number, text in asked.data.items()
-        }
-        return {number: dict.fromkeys(asked.fields(number), found[number]) for number in found}
+        found = [name for sign, name in SIGNS.items() if sign in asked.data["sentence"]]
+        return dict.fromkeys(asked.schema["properties"], found or ["none"])
     if asked.job == "repair":
         return dict.fromkeys(asked.data)
     texts = {"fast": "It grasps promptly.", "missed the grasp": "It falls short of the cup."}

@@ -47,29 +47,29 @@ def test_behaviours_are_counted_beside_the_opponents(with_model, server):
 
 
 @embedded
-def test_a_new_session_costs_one_small_request_with_the_same_prefix(with_model, server):
+def test_a_new_sentence_costs_one_small_request_with_the_same_prefix(with_model, server):
     rig = with_model(report_new_sessions=20)
     rig.add(5)
     rig.drain()
     first, asked_before = server.jobs("read")[0], len(server.asked)
     rig.add(feedback="Both froze. B bumped it.")
     rig.drain()
-    (asked,) = server.asked[asked_before:]
-    assert asked.prefix == first.prefix and asked.tokens < 1000
-    assert asked.data == {"1": "Both froze.", "2": "B bumped it."}
-    assert [list(asked.fields(number)) for number in asked.schema["required"]] == [
-        ["A", "B"],
-        ["B"],
+    asked = server.asked[asked_before:]
+    assert all(each.prefix == first.prefix and each.tokens < 1200 for each in asked)
+    assert [(each.data["sentence"], each.schema["required"]) for each in asked] == [
+        ("Both froze.", ["A", "B"]),
+        ("B bumped it.", ["B"]),
     ]
-    assert asked.fields("2")["B"]["items"]["enum"] == [*load_behaviours().names, "none"]
+    names = asked[1].schema["properties"]["B"]["items"]["enum"]
+    assert names == [*load_behaviours().names, "none"]
 
 
 @pytest.mark.parametrize(
     "reply",
     [
-        {"1": {"A": ["<b>cheated</b>"]}},
-        {"1": {"A": ["froze"], "B": ["froze"]}},
-        {"1": {"A": ["froze"]}, "2": {"A": ["fast"]}},
+        {"A": ["<b>cheated</b>"]},
+        {"A": ["froze"], "B": ["froze"]},
+        {"A": ["froze"], "sentence": "A was fast."},
     ],
     ids=["no such behaviour", "the wrong side", "no such sentence"],
 )
@@ -124,7 +124,9 @@ def test_another_model_or_another_list_reads_again(with_model, server, tmp_path)
     assert larger.report().behaviours.models == ["larger"]
 
     (path := tmp_path / "own.yaml").write_text("behaviours: [{name: <spilled>, meaning: Poured.}]")
-    server.answers["read"] = {"1": {"A": ["<spilled>"]}, "2": {"B": []}}
+    server.answers["read"] = lambda asked: (
+        {"A": ["<spilled>"]} if "A" in asked.schema["required"] else {"B": []}
+    )
     own = with_model(llm_text_model="larger", behaviours_file=path, report_new_sessions=1)
     follow_settings(own.runtime)
     assert own.report().behaviours is None
@@ -152,7 +154,7 @@ def test_an_experiments_notes_are_counted_for_those_who_may_see_it(with_model, s
     assert counts_in(found["oak"]) == {"froze": (2, 1.5), "collided": (0, 0.5)}
     assert counts_in(found["elm"]) == {"froze": (1, 2), "collided": (0, 0.5)}
     assert found["ash"].rows[1].examples[0].quote == "It bumped [address withheld]"
-    assert [asked.job for asked in server.asked] == ["read"] * 2
+    assert [asked.job for asked in server.asked] == ["read"] * 4
     rig.api.visitor.get(path, 404)
     first = lab.person.get(f"{lab.path}/rounds")["items"][0]["number"]
     lab.person.post(f"{lab.path}/rounds/{first}/void", {"reason": "a rehearsal"})

@@ -147,14 +147,20 @@ def with_window(tokens):
     return answer
 
 
-LONG_FEEDBACK = f"A froze {'unexpectedly ' * 28}. " * 20
+@pytest.fixture
+def long_list(tmp_path):
+    """Behaviours that make a prompt of over 2,048 tokens."""
+    names = ["froze", *(f"habit {letter}" for letter in "abcdefghijklmnopqrstuvwx")]
+    listed = [{"name": name, "meaning": "unexpectedly " * 28} for name in names]
+    (path := tmp_path / "long.yaml").write_text(json.dumps({"behaviours": listed}))
+    return path
 
 
 @pytest.mark.parametrize("window", [300, 2048], ids=["far too small", "a little too small"])
-def test_nothing_is_published_from_a_prompt_that_was_cut(with_model, server, window):
+def test_nothing_is_published_from_a_prompt_that_was_cut(with_model, server, long_list, window):
     server.answers["read"] = with_window(window)
-    rig, before = with_model(), counted("failures", reason="prompt_cut")
-    rig.add(feedback=LONG_FEEDBACK)
+    rig, before = with_model(behaviours_file=long_list), counted("failures", reason="prompt_cut")
+    rig.add(feedback="A froze.")
     rig.drain()
     (row,) = rig.undone()
     assert row.parked_at and "OLLAMA_CONTEXT_LENGTH" in row.error
@@ -167,14 +173,16 @@ def test_nothing_is_published_from_a_prompt_that_was_cut(with_model, server, win
     assert rig.report().behaviours.sessions == 1 and rig.undone() == []
 
 
-def test_a_prompt_that_happens_to_be_a_windows_size_is_not_taken_for_cut(with_model, server):
+def test_a_prompt_that_happens_to_be_a_windows_size_is_not_taken_for_cut(
+    with_model, server, long_list
+):
     def counting_from_2048(asked):
         usage = {"prompt_tokens": 2048 + asked.tokens - server.jobs("read")[0].tokens}
         return Completion(json.dumps(honest(asked)), usage=usage)
 
     server.answers["read"] = counting_from_2048
-    rig = with_model()
-    rig.add(feedback=LONG_FEEDBACK)
+    rig = with_model(behaviours_file=long_list)
+    rig.add(feedback="A froze.")
     rig.drain()
     assert rig.report().behaviours.sessions == 1
 

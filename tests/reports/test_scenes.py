@@ -79,7 +79,7 @@ def test_a_model_set_later_works_through_the_backlog_then_writes(plain, with_mod
     rig.drain()
     assert {rig.label(session)["model"] for session in sessions} == {"writer"}
     jobs = [asked.job for asked in server.asked]
-    assert sorted(jobs[:-2]) == ["label"] * 12 + ["read"] and jobs[-2:] == ["report"] * 2
+    assert sorted(jobs[:-2]) == ["label"] * 12 + ["read"] * 2 and jobs[-2:] == ["report"] * 2
     assert rig.report().behaviours.sessions == len(sessions)
 
 

@@ -1,12 +1,13 @@
 """The behaviours that a model may find in feedback."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from robot_arena.reports.data_files import DataFile, read_data_file
+from robot_arena.reports.reading.sentences import split_sentences
 from robot_arena.reports.writing.findings import SECTIONS
 from robot_arena.wire.api.base import Name, Reason, Request
 
@@ -47,6 +48,16 @@ class Behaviours(DataFile):
     @property
     def names(self) -> list[str]:
         return [behaviour.name for behaviour in self.behaviours]
+
+    @cached_property
+    def solved(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """Each sentence of the examples, as a model is asked about it and should reply."""
+        return [
+            ({"sentence": sentence.text}, dict.fromkeys(sentence.labels, names or [NONE]))
+            for example in self.examples
+            for text, names in example.items()
+            for sentence in split_sentences(text, "AB")
+        ]
 
 
 @lru_cache

@@ -1,4 +1,7 @@
-"""Reading a session's feedback: one request, which says what happened to each policy."""
+"""Reading a session's feedback for what happened to each policy.
+
+Each sentence has a request of its own. Given several, a small model finds nothing in most.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
@@ -14,7 +17,7 @@ from robot_arena.core.events.delivery import Park
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.reports.model.endpoint import ask
-from robot_arena.reports.model.prompting import Answer, Data, Question, how_many_fit, room_left
+from robot_arena.reports.model.prompting import Answer, Question, room_left
 from robot_arena.reports.reading.behaviours import NONE, Behaviours
 from robot_arena.reports.reading.sentences import Sentence, split_sentences
 
@@ -77,19 +80,14 @@ def read_feedback(
     runtime: Runtime, behaviours: Behaviours, feedback: str, labels: Sequence[str]
 ) -> dict[tuple[str, str], str]:
     """The first sentence that states each label's behaviour, by label and behaviour."""
-    settings, sentences = runtime.settings, split_sentences(feedback, labels)[:MOST_SENTENCES]
-    room = room_left(settings, _question(settings, behaviours, []))
-    if room < 200:
-        raise Park("ARENA_LLM_CONTEXT_TOKENS leaves no room for feedback beside the behaviours")
-    sentences = sentences[: how_many_fit(_numbered(sentences).items(), room)]
-    if not sentences:
-        return {}
-    reply = ask(runtime, _question(settings, behaviours, sentences)).model_dump()
     found: dict[tuple[str, str], str] = {}
-    for number, text in _numbered(sentences).items():
-        for label, names in reply[number].items():
+    for sentence in split_sentences(feedback, labels)[:MOST_SENTENCES]:
+        question = _question(runtime.settings, behaviours, sentence)
+        if room_left(runtime.settings, question) < 0:
+            raise Park("ARENA_LLM_CONTEXT_TOKENS leaves no room for feedback beside the behaviours")
+        for label, names in ask(runtime, question).model_dump().items():
             for name in names:
-                found.setdefault((label, name), text)
+                found.setdefault((label, name), sentence.text)
     return {key: text for key, text in found.items() if key[1] != NONE}
 
 
@@ -101,44 +99,17 @@ def keep_reading(
     db.add_all(found)
 
 
-def _question(
-    settings: Settings, behaviours: Behaviours, sentences: Sequence[Sentence]
-) -> Question[Answer]:
-    """The reply has a key for each sentence's number, and in it one for each possible policy."""
+def _question(settings: Settings, behaviours: Behaviours, sentence: Sentence) -> Question[Answer]:
+    """The reply has a key for each policy that the sentence can be about."""
     assert settings.llm_text_model
     name: Any = Literal[(*behaviours.names, NONE)]
     names = (list[name], Field(json_schema_extra={"minItems": 1, "maxItems": MOST_BEHAVIOURS}))
-    about = {
-        labels: _object(f"About{''.join(labels)}", dict.fromkeys(labels, names))
-        for labels in {sentence.labels for sentence in sentences}
-    }
-    fields = {str(number): about[each.labels] for number, each in enumerate(sentences, 1)}
+    fields: dict[str, Any] = dict.fromkeys(sentence.labels, names)
     return Question(
         settings.llm_text_model,
         "read",
-        _numbered(sentences),
-        _object("Reading", fields),
+        {"sentence": sentence.text},
+        create_model("Reading", __base__=Answer, **fields),
         appendix="".join(f"\n- {each.name}: {each.meaning}" for each in behaviours.behaviours),
-        examples=[_example(each) for each in behaviours.examples],
+        examples=behaviours.solved,
     )
-
-
-def _example(example: dict[str, list[str]]) -> tuple[Data, Data]:
-    solved = [
-        (sentence, names or [NONE])
-        for text, names in example.items()
-        for sentence in split_sentences(text, "AB")
-    ]
-    reply = {
-        str(number): dict.fromkeys(sentence.labels, names)
-        for number, (sentence, names) in enumerate(solved, 1)
-    }
-    return _numbered([sentence for sentence, _ in solved]), reply
-
-
-def _numbered(sentences: Sequence[Sentence]) -> dict[str, str]:
-    return {str(number): sentence.text for number, sentence in enumerate(sentences, 1)}
-
-
-def _object(name: str, fields: dict[str, Any]) -> type[Answer]:
-    return create_model(name, __base__=Answer, **fields)
