@@ -5,10 +5,10 @@ namespace: robot-arena
 resources:
   - ../../base
   - network.yaml
-# Optional: ../../components/official-client, ../../components/monitoring, ../../components/keda
+# Optional: each folder of ../../components.
 components: []
 images:
-  - {name: robot-arena, newName: robot-arena, newTag: 0.2.0}
+  - {name: robot-arena, newName: robot-arena, newTag: 0.3.0}
 configMapGenerator:
   - name: arena
     behavior: merge

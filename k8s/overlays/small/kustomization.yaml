@@ -10,7 +10,7 @@ resources:
   - garage.yaml
   - network.yaml
 images:
-  - {name: robot-arena, newName: robot-arena, newTag: 0.2.0}
+  - {name: robot-arena, newName: robot-arena, newTag: 0.3.0}
 configMapGenerator:
   - name: arena
     behavior: merge
