@@ -149,7 +149,8 @@ def test_real_time_chunks_are_lerobots_own(bench, kind):
         ("act", {"execution": "overlap"}, 6),
         ("diffusion", {"execution": "overlap"}, 7),
         ("diffusion", {}, 3),
-        ("groot", {"execution": "overlap"}, 10),
+        # LeRobot cuts its predictions to n_action_steps.
+        ("groot", {"execution": "overlap"}, 3),
         ("smolvla", {"execution": "rtc"}, 12),
     ],
 )
