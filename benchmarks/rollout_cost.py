@@ -23,6 +23,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.toy_robot import GREETING, REPLY, STEPS
+from robot_arena.local.ports import answers
 from tests.support.policy_servers import PolicyServer
 from tests.support.waiting import free_port, wait_for
 
@@ -72,7 +73,7 @@ def milliseconds(command: str, rollouts: int, tasks: int) -> dict[str, float]:
         quiet = {"env": environment, "cwd": folder, "stdin": subprocess.DEVNULL}
         with subprocess.Popen([command, "up"], stdout=subprocess.DEVNULL, **quiet) as arena:
             try:
-                wait_for((home / "connection.json").exists, 300)
+                wait_for(lambda: answers("127.0.0.1", int(ports["ARENA_PORT"])), 300)
                 marks = []
                 for number, budget in enumerate((SHORT, SHORT, SHORT + rollouts)):
                     file = write_experiment(folder, f"run-{number}", urls, budget, tasks)
