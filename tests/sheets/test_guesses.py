@@ -206,6 +206,24 @@ def test_notes_differences_and_stages_are_not_policies(table):
     assert counts(compare(table)) == RIGHT
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        long(joints=[[0, 1]] * 32, config="x" * 2000),
+        long(task="tidy", task_id=range(32)),
+        pd.DataFrame({"step": range(16), **WINS}),
+    ],
+)
+def test_other_columns_do_no_harm(table):
+    assert (counts(result := compare(table)), result.best) == (RIGHT, "oak")
+
+
+def test_a_setting_or_a_mean_is_no_time():
+    assert list(read_rollouts(long(num_steps=[5, 10] * 16)).conditions) == ["num_steps"]
+    totals = {"policy": [*WINS], "successes": [15, 5], "n": [16, 16], "seconds": [9.5, 12]}
+    assert read_rollouts(totals).time is None
+
+
 def test_a_column_in_other_words_is_asked_about():
     frame = pd.DataFrame(WINS).assign(daylight=["yes", "no"] * 8)
     assert counts(compare(frame, options=offered(frame))) == RIGHT

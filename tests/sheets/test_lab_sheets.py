@@ -45,6 +45,7 @@ def counts(result):
         WIDE + "Avg. success,0.83,0.33\nStd dev,0.4,0.5\n",
         WIDE + ",0.83,0.33\n",
         WIDE + "Summe,5,2\n",
+        WIDE.replace("\n", "\n#,yes/no,yes/no\n", 1),
         MERGED,
         wide(",oak,,elm,\ntrial,success,time,success,time", "{n},{oak},12,{elm},14"),
         long("Policy,Trial,Success (1/0)", "{p},{n},{s}"),

@@ -85,6 +85,11 @@ class Column:
         """Whether it is an array of numbers, whose values need no look one by one."""
         return getattr(getattr(self.cells, "dtype", None), "kind", "O") in "fiu"
 
+    @property
+    def may_hold_names(self) -> bool:
+        """Whether it has no list, object or long text."""
+        return all(v is not _NESTED and len(str(v)) <= MAX_VALUE_CHARACTERS for v in self.values)
+
     @cached_property
     def sample(self) -> list[str]:
         """The first distinct values that are not empty, which show what kind of column it is."""
@@ -92,11 +97,13 @@ class Column:
 
     def having(self, test: Callable[[str], object]) -> Mask:
         """The rows that hold a word, or nothing, for which `test` is true."""
-        if self.is_numeric:
-            return np.zeros(len(self.rows), bool)
-        are_words = (type(value) is str and not value.isdigit() for value in self.values)
-        pairs = zip(are_words, self.values, strict=True)
-        return self.spread([word and bool(test(plain_text(value))) for word, value in pairs], bool)
+        found = [at for at in self._words if test(plain_text(self.values[at]))]
+        return np.isin(self.codes, found) if found else np.zeros(len(self.rows), bool)
+
+    @cached_property
+    def _words(self) -> list[int]:
+        values = () if self.is_numeric else self.values
+        return [at for at, value in enumerate(values) if type(value) is str and not value.isdigit()]
 
     def take(self, rows: Any) -> "Column":
         cells = np.fromiter(self.values, object)[self.codes[rows]]

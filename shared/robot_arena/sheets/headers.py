@@ -4,6 +4,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from robot_arena.sheets.limits import MAX_VALUE_CHARACTERS
 from robot_arena.sheets.tables import TableError
@@ -20,7 +21,12 @@ def is_percent(header: str) -> bool:
 
 def header_key(header: object) -> str:
     """The letters and digits of a header, in lower case, without a percent unit."""
-    text = unicodedata.normalize("NFKC", str(header)[:MAX_VALUE_CHARACTERS])
+    return _key(str(header)[:MAX_VALUE_CHARACTERS])
+
+
+@lru_cache(maxsize=4096)  # each file's headers meet several hundred names of fields
+def _key(header: str) -> str:
+    text = unicodedata.normalize("NFKC", header)
     return re.sub(r"[\W_]+", "", _PERCENT.sub("", text)).casefold()
 
 

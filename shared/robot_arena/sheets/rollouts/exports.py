@@ -1,11 +1,9 @@
-"""An experiment's export, whose headers are fixed and whose names are exact."""
+"""An experiment's export, whose headers are fixed and whose tasks may have any name."""
 
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from robot_arena.sheets.cells import CellError, clean_text, is_missing
+from robot_arena.sheets.cells import CellError, clean_text, is_missing, merge_names
 from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.numbers import number, read_counts, read_scores, yes_or_no
 from robot_arena.sheets.options import ReadOptions
@@ -57,13 +55,16 @@ def read_export(grid: Grid, options: ReadOptions) -> Rollouts:
             columns[field] = column.spread(column.parsed(_number), float)
         else:
             columns[field] = column.texts()
-    grid["policy"].reject(np.array(columns["policy"]) == "", "name", lambda _: "is empty.")
+    names, (policy,), warnings = merge_names(grid["policy"])
+    grid["policy"].reject(policy < 0, "name", lambda _: "is empty.")
+    columns["policy"] = [names[code] for code in policy]
     columns.setdefault("original_score", columns["score"])  # the first exports had no voids
     settings = settings_of(grid)
     unused = [c.name for c in grid.others() if c not in used.values() and c.name not in SETTINGS]
     headers = {field: grid[field].name for field in ("policy", "task", "score", "round")}
     read_as = {"layout": "an experiment's export", "columns": headers, "unused": unused}
-    return replace(experiment_rollouts(columns), settings=settings, read_as=read_as)
+    table = experiment_rollouts(columns)
+    return replace(table, settings=settings, read_as=read_as, warnings=tuple(warnings))
 
 
 def settings_of(grid: Grid) -> dict[str, Any]:

@@ -126,7 +126,13 @@ def has_word(header: str, pattern: re.Pattern[str]) -> bool:
 
 def plain_key(header: str) -> str:
     """The `header_key` of `success`, from `eval.success` or `Success (1/0)`."""
-    return header_key(re.sub(r"(?i)^.*[a-z][./](?=[a-z_]+$)|[(\[]\w+ ?[/-] ?\w+[)\]]$", "", header))
+    return header_key(
+        re.sub(
+            r"(?i)^(?:eval|metrics)[ _]|^.*[a-z][./](?=[a-z_]+$)|[(\[]\w+ ?[/-] ?\w+[)\]]$",
+            "",
+            header,
+        )
+    )
 
 
 def is_one_of(header: str, names: Sequence[str]) -> bool:

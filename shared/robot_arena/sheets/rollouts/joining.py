@@ -109,9 +109,9 @@ def _tasks(frame: pd.DataFrame) -> Any:
     are_numbers = "".join(task.cat.categories).isdigit()
     if "suite" in frame and (are_numbers or splits(_codes(task), _codes(frame["suite"]))):
         task = _together(frame["suite"], task)
-    if "task_number" in frame and splits(_codes(task), _codes(frame["task_number"])):
-        task = _together(task, frame["task_number"])
-    return task
+    number = frame.get("task_number", task)
+    is_finer = splits(_codes(task), _codes(number)) and splits(_codes(number))
+    return _together(task, number) if is_finer else task
 
 
 def _complete_policies(frame: pd.DataFrame, used: dict[str, str], *, from_logs: bool) -> None:

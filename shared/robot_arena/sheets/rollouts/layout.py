@@ -1,5 +1,6 @@
 """Which layout a sheet of rollouts has, and which column is what. All guesses about it are here."""
 
+import math
 import re
 import shlex
 from collections import Counter
@@ -18,6 +19,7 @@ from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.rollouts import fields
 from robot_arena.sheets.rollouts.fields import ACTION, FIELDS, SUCCESS, has_word, is_one_of
 from robot_arena.sheets.rollouts.rows import is_summary
+from robot_arena.sheets.rollouts.scenes import splits
 from robot_arena.sheets.rollouts.scores import code_advice, codes_of
 from robot_arena.sheets.rollouts.table import group_numbers
 from robot_arena.sheets.tables import TableError
@@ -109,6 +111,8 @@ def detect(grid: Grid, options: ReadOptions, files: int) -> tuple[Grid, Layout]:
         shared = [c for c in tasks if c.name.lower() == "task" or 3 * len(c.values) <= len(grid)]
         columns["task"] = [column for column in shared if "" not in column.values][:1]
     cells = _cells(grid, kind, columns, options)
+    for field in (*fields.ID_FIELDS, "cycle", "seconds", "steps") if cells != "scores" else ():
+        columns.pop(field, None)  # in a row of totals, a time is a mean
     used = {column for each in columns.values() for column in each}
     spare = [column for column in grid.others() if column not in used]
     if kind is Kind.ROLLOUTS:
@@ -137,15 +141,20 @@ def _with_measures(grid: Grid, options: ReadOptions) -> Grid:
     """`time` may be the time of day, `error` a distance, and `step` a checkpoint or a length."""
 
     def fits(field: str, column: Column) -> bool:
-        if field in ("error", "failure"):
-            return form_of(column) == "words" or (field, form_of(column)) == ("error", "flags")
+        if field == "error":
+            return form_of(column) in ("words", "flags")
+        if field == "failure":
+            return form_of(column) == "words" and column.may_hold_names
+        rows = np.bincount(column.codes)
+        if field == "steps" and 5 <= rows.min() == rows.max():
+            return False  # a setting
         numbers = [number(text.removesuffix("s")) for text in column.sample]
         return 10 * sum(n is None or n > 1e6 for n in numbers) < len(numbers)
 
     for field in {"seconds", "steps", "failure", "error"} - options.column.keys():
         if field in grid and (len(grid.fields[field]) > 1 or not fits(field, grid[field])):
             grid = grid.assign(**{field: None})
-    if (step := grid.find("step")) and "score" in grid and "rollouts" not in grid:
+    if (step := grid.find("step")) and not any(map(grid.get, ("successes", "rate", "rollouts"))):
         rows = np.bincount(step.codes)
         is_counted = "episode" in grid and _is_key(grid, "policy", "task", "episode")
         is_uneven = rows.min() < 5 or (is_counted and rows.min() < rows.max())
@@ -404,8 +413,10 @@ def _has_clear_score(grid: Grid, options: ReadOptions) -> bool:
 
 def _is_key(grid: Grid, *names: str) -> bool:
     """Whether no two rows agree in these fields."""
-    codes = [grid[name].codes for name in names if name in grid]
-    return int(group_numbers(np.zeros(len(grid), np.intp), *codes).max()) + 1 == len(grid)
+    columns = [grid[name] for name in names if name in grid]
+    if math.prod(len(column.values) for column in columns) < len(grid):
+        return False
+    return not columns or not splits(group_numbers(*(column.codes for column in columns)))
 
 
 def _are_stages(columns: Named) -> bool:
@@ -426,7 +437,7 @@ def _is_condition(column: Column) -> bool:
     if form == "flags" and has_word(column.name, ACTION):
         return False
     recurs = len(rows) == 1 or len(rows) <= min(len(column.rows) / 2, 100)
-    return recurs and (form == "words" or 5 * rows.min() >= rows.max())
+    return recurs and (form == "words" or 5 * rows.min() >= rows.max()) and column.may_hold_names
 
 
 def _may_name_policies(column: Column) -> bool:

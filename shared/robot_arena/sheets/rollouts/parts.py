@@ -59,7 +59,7 @@ def read_frame(grid: Grid, layout: Layout, options: ReadOptions) -> pd.DataFrame
             times = np.column_stack([_times(column) for column in columns])
             part[field] = times[rows, across % len(columns)]
         elif field in (*ID_FIELDS, "cycle"):
-            part |= {field: _ids(columns[0])[rows]} if layout.cells == "scores" else {}
+            part[field] = _ids(columns[0])[rows]
         elif field in NAMES and columns[0].values != [""]:
             needed = scored & (field in ("policy", "task"))
             part[field] = _names(grid, needed, *columns).take(rows)
@@ -178,8 +178,12 @@ def _ids(column: Column) -> Any:
     words = {at: clean_text(column.values[at]) for at in np.flatnonzero(np.isnan(ids))}
     if any(words.values()):
         ids = ids.astype(object)
-        ids[list(words)] = [name_key(word) or np.nan for word in words.values()]
+        ids[list(words)] = [_id(word) for word in words.values()]
     return ids[column.codes]
+
+
+def _id(text: str) -> object:
+    return (name_key(text) or np.nan) if (found := number(text)) is None else found
 
 
 def _times(column: Column) -> Floats:

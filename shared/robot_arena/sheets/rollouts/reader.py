@@ -28,6 +28,8 @@ from robot_arena.sheets.rollouts.sources import (
 from robot_arena.sheets.rollouts.table import Rollouts
 from robot_arena.sheets.tables import SeveralSheetsError, TableError
 
+__all__ = ["Sources", "read_rollouts"]
+
 _FIELDS = {**SIDE_FIELDS, **FIELDS}
 _FLAG_NAMES = {"success": "score", "progress": "score", "scene": "round", "trial": "episode"}
 

@@ -32,7 +32,7 @@ def counted_rows(grid: Grid, options: ReadOptions) -> Grid:
     """It has no rows if none matches `--where`."""
     if not len(grid):
         raise TableError(f"{grid.name} has no rollouts: there are no rows below its header.")
-    grid = _without(grid, _summaries(grid), "sum up other rows")
+    grid = _without(grid, _summaries(grid), "hold totals or units")
     names = [grid.get(field) for field in ("policy", "suite", "task", "round")]
     grid = replace(grid, columns=[_filled(c, grid) if c in names else c for c in grid.columns])
     statuses, status = read_statuses(grid)
@@ -71,9 +71,12 @@ def _summaries(grid: Grid) -> Mask:
             found |= rows
         elif column is not grid.get("policy"):
             found |= rows & column.having(_SURELY_SUMMARY.search)
-    # Below numbered trials, a last row of totals may have any label.
+    # Around numbered trials, a first row of units and a last row of totals may have any label.
     if len(grid) >= 5 and (unnumbered := first.having(lambda text: not is_score(text))).sum() == 1:
         numbers = (number(str(c.values[c.codes[-1]]).rstrip("%")) for c in grid.columns)
+        found[0] |= unnumbered[0] and not any(
+            is_score(str(c.values[c.codes[0]])) for c in grid.columns
+        )
         found[-1] |= unnumbered[-1] and any(n not in (None, 0, 1) for n in numbers)
     return found
 
