@@ -23,7 +23,8 @@ class Gr00tClient:
 
     def __init__(self, address: str) -> None:
         self._address, self._lock, self._sends_npy = address, threading.Lock(), False
-        self._socket: Any = zmq.Context.instance().socket(zmq.REQ)
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self._socket = context.socket(zmq.REQ)
         self._socket.linger, self._socket.maxmsgsize = 0, MAX_FRAME_BYTES
         # A request may follow one that timed out, whose late answer is then dropped.
         self._socket.req_relaxed = self._socket.req_correlate = 1
