@@ -10,7 +10,7 @@ import pandas as pd
 
 from robot_arena.importing.rollouts import past_experiment
 from robot_arena.local.connection import connect
-from robot_arena.sheets.rollouts.reader import Sources
+from robot_arena.sheets.rollouts.sources import Sources
 from robot_arena.stats import CompareResult
 from robot_arena.wire.api.boards import Standing
 from robot_arena.wire.api.experiments import ExperimentSummary, experiment_path
