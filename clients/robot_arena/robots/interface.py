@@ -77,12 +77,6 @@ class Observation:
     ) -> None:
         self.images, self.state = images or {}, state
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return vars(self)["state"][name]
-        except KeyError:
-            raise AttributeError(name) from None
-
 
 class Robot(Protocol):
     """Made as `Class(cameras={name: id}, **robot_options)`, and called from one thread.
