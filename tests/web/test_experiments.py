@@ -200,13 +200,14 @@ def test_a_report_keeps_to_its_size_and_leaves_out_what_was_taken_down(site, mon
     def report(query=""):
         return Page(site.visitor().fetch(path + query, headers={"Authorization": token}))
 
-    assert len(report().values("video", "src")) == 6
+    whole = report()
+    assert len(whole.values("video", "src")) == len(whole.values("video", "poster")) == 6
     site.api.operator.post(f"/sessions/{first['session_id']}/take-down", {"reason": "a face"})
     page = report()
     assert len(page.values("video", "src")) == 3 and page.text.count("took this video down") == 3
     assert lab.get()["summary"] in page.text and not page.values("a", "href") + page.forms()
 
-    monkeypatch.setattr("robot_arena.web.pages.report._VIDEO_MARKUP", 400_000)
+    monkeypatch.setattr("robot_arena.web.pages.report._VIDEO_MARKUP", 200_000)
     small = report("?megabytes=1")
     assert len(small.values("video", "src")) == 2 and "did not fit" in small.text
     assert "at most 200 MB" in report("?megabytes=201").reply.json["error"]["message"]

@@ -50,20 +50,21 @@ def _telling_rounds(experiment: Experiment, path: str) -> list[Round]:
     return [each for each in rounds if each.episodes]
 
 
-def _videos(rounds: list[Round], room: int) -> dict[int, str]:
-    """The videos that fit in `room` bytes, as data URLs by id. One taken down has no address."""
+def _videos(rounds: list[Round], room: int) -> dict[str, str]:
+    """The videos and first frames that fit in `room` bytes, as data URLs by their addresses."""
     embedded = {}
-    for episode in (episode for each in rounds for episode in each.episodes):
-        if (video := video_to_show(episode, None)) and video.url:
-            with api.call("GET", links.passed_through(video.url)) as reply:
-                size = (reply.content_length or 0) * 4 // 3 + _VIDEO_MARKUP
-                if size <= room:
-                    room -= size
-                    embedded[video.id] = f"data:video/mp4;base64,{_base64(reply.get_data())}"
+    shown = (video_to_show(episode, None) for each in rounds for episode in each.episodes)
+    # One that was taken down has no address.
+    for url in (url for video in shown if video for url in (video.url, video.frame_url) if url):
+        with api.call("GET", links.passed_through(url)) as reply:
+            size = (reply.content_length or 0) * 4 // 3 + _VIDEO_MARKUP
+            if size <= room:
+                room -= size
+                embedded[url] = f"data:{reply.mimetype};base64,{_base64(reply.get_data())}"
     return embedded
 
 
-def _render(found: Experiment, rounds: list[Round], videos: dict[int, str], size: int) -> bytes:
+def _render(found: Experiment, rounds: list[Round], videos: dict[str, str], size: int) -> bytes:
     static = Path(current_app.static_folder or "")
     script = (static / "player.js").read_text("utf-8")
     # The macros that it shares with the page leave out links and forms while this is set.
