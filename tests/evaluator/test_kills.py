@@ -96,7 +96,8 @@ def test_the_broker_is_killed_at_every_step(open_arena, station, stores, tmp_pat
         os.killpg(broker.pid, signal.SIGKILL)
         broker.wait()
 
-    steps = {*WRITES, *(f"POST {path} target" for path in FILES), "GET sessions receipt"}
+    # The first answer shows that there is no store, so no other target is asked for.
+    steps = {*WRITES, "POST sessions episodes A files left target"}
     moments = {f"{when} {step}" for step in steps for when in ("before", "after")}
     assert {path.name for path in deaths.iterdir()} == moments
     assert max(Counter(station.person.asked).values()) == 1

@@ -81,6 +81,8 @@ def test_the_command_imports_a_sheet(arena, tmp_path, monkeypatch):
     sheet = pd.DataFrame(SHEETS["paired"]).rename(columns={"success": "how it went"})
     sheet.to_csv(path := tmp_path / "june.csv", index=False)
     arguments = "experiment", "import", path, "--column", "score=how it went", "--format", "json"
-    assert json.loads(arena.command(*arguments).stdout) == compare(SHEETS["paired"]).to_dict()
+    assert json.loads(arena.command(*arguments).stdout) == compare(SHEETS["paired"]).to_dict() | {
+        "read_as": None
+    }
     (june,) = arena.lab.api.operator.get("/experiments", name="june")["items"]
     assert (june["imported"], june["published"], june["organization"]) == (True, False, "My lab")

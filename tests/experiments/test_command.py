@@ -89,7 +89,7 @@ def test_the_other_commands(bench, tmp_path, monkeypatch):
     (listed,) = shown("list")
     assert shown("show", "pick") == shown("show", bench.path) == result
     arena("export", listed["experiment_id"], table := tmp_path / "rollouts.csv")
-    assert compare(table).to_dict() == result
+    assert compare(table).to_dict() | {"read_as": None} == result
     voided = arena("void", "pick", 2, "--reason", "the lamp fell").stderr
     assert "pick: running, 2 of 4 rollouts" in voided and "Round 2, void: the lamp fell" in voided
     assert {each["policy"] for each in shown("stop", "pick")["policies"]} == {*SCORES}
