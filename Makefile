@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .uv/bin/uv
 PYTEST := .venv/bin/pytest --dist loadfile
 
-.PHONY: demo test test-all lint setup
+.PHONY: demo test test-all test-containers lint setup
 
 demo: setup
 	.venv/bin/arena up --demo
@@ -12,7 +12,11 @@ test: setup
 
 # These often wait for servers, so a third worker keeps two cores busy.
 test-all: test
-	$(PYTEST) -n 3 -m slow
+	$(PYTEST) -n 3 -m slow --ignore tests/containers
+
+# Apart from the rest, since they build the image and take about ten minutes.
+test-containers: setup
+	$(PYTEST) tests/containers
 
 lint: setup
 	.venv/bin/ruff check .

@@ -4,12 +4,13 @@ RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
 ENV UV_PROJECT_ENVIRONMENT=/opt/arena UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON_DOWNLOADS=never
 WORKDIR /source
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --no-install-project
+COPY infra/prune ./
+RUN uv sync --frozen --no-dev --no-install-project && sh prune /opt/arena/lib/*/site-packages
 COPY README.md LICENSE ./
 COPY shared shared
 COPY services services
 COPY clients clients
-RUN uv sync --frozen --no-dev --no-editable
+RUN uv pip install --python /opt/arena --no-deps .
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home arena

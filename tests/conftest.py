@@ -15,7 +15,7 @@ from tests.support import servers
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-_WITH_PROCESSES = {"e2e", "deploy", "test_kills.py", "test_service.py"}
+_WITH_PROCESSES = {"e2e", "deploy", "containers", "test_kills.py", "test_service.py"}
 
 
 @pytest.hookimpl(tryfirst=True)

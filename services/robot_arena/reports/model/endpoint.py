@@ -19,6 +19,7 @@ from robot_arena.core.settings import Settings
 from robot_arena.reports.metrics import FAILURES, REPLIES, TOKENS
 from robot_arena.reports.model import budget
 from robot_arena.reports.model.prompting import A, Question, as_json, reply_tokens
+from robot_arena.wire.problems import plain
 
 if TYPE_CHECKING:
     import openai
@@ -214,7 +215,7 @@ def _parse(choice: _Choice, question: Question[A]) -> A:
     try:
         return question.answer.model_validate_json(choice.message.content or "")
     except ValidationError as error:
-        problem = error.errors()[0]["msg"]
+        problem = plain(error.errors()[0]["msg"])
         raise _bad_reply(
             question.model, "malformed", f"the reply breaks its schema: {problem}"
         ) from None
