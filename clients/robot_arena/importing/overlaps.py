@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from robot_arena.wire.api.imports import UNNAMED_SHEET, SheetRow
@@ -89,14 +89,24 @@ def _by_content(
         is_part or not is_known or spare >= 5
     ):
         return {at: at for at in range(size)}, len(equal) == len(old)
+    # Pairs and tasks that follow no fixed schedule are as telling as turns.
+    setups = [row[:setup] for row in old[:size]]
+    signs = turns(old[:size]) + len(set(pairwise(setups))) - 2 * len(set(setups))
+    is_varied = len(set(short := min(new, old, key=len))) >= _FEW
+    for edits in range(min(signs // 4 + is_varied, size // 6, 3) + 1) if not is_known else ():
+        if pairs := _edited(new, old, edits):
+            return pairs, False
     anywhere, counts = paired(new, old), (Counter(new), Counter(old))
-    short, long = sorted((new, old), key=len)
-    gap, rest = len(long) - size, iter(long)
-    is_copy = not gap or (is_part and not is_known and size == len(old))
+    gap = abs(len(new) - len(old))
+    rest = iter(old if short is new else new)
+    # With two kinds of row, one pair of sheets in ten has the same tally by chance.
+    is_copy = not gap and (len(counts[0]) > 2 or new == old[::-1])
+    is_copy |= is_part and not is_known and size == len(old)
     if not is_known and gap <= size / _FEW:
         is_sorted = any(len(list(groupby(rows))) <= len(set(rows)) + gap for rows in (new, old))
         is_in_order = all(row in rest for row in short)
-        is_copy |= is_sorted or is_in_order or len(counts[0]) >= _FEW
+        is_copy |= is_sorted or is_in_order
+    is_copy |= not is_known and is_varied and gap <= size / 3
     if is_copy and len(anywhere) == size:
         return anywhere, False
     aligned, edits = _aligned(new, old)
@@ -104,6 +114,24 @@ def _by_content(
         return aligned, False
     once = sum(counts[0][row] == counts[1][row] == 1 for row in counts[0])
     return anywhere if once >= max(5, 0.8 * size) else {}, False
+
+
+def _edited(
+    new: Sequence[Hashable], old: Sequence[Hashable], edits: int, at: int = 0, index: int = 0
+) -> Pairs | None:
+    """The rows that match from `at` and `index` on, if so many edits make one start the other.
+
+    An edit changes a row, puts one in or takes one out.
+    """
+    pairs: Pairs = {}
+    while at < len(new) and index < len(old) and new[at] == old[index]:
+        pairs[at], at, index = index, at + 1, index + 1
+    if at == len(new) or index == len(old):
+        return pairs
+    for own, other in ((1, 1), (1, 0), (0, 1)) if edits else ():
+        if (rest := _edited(new, old, edits - 1, at + own, index + other)) is not None:
+            return pairs | ({at: index} if own == other else {}) | rest
+    return None
 
 
 def _aligned(new: Sequence[Hashable], old: Sequence[Hashable]) -> tuple[Pairs, int]:
