@@ -83,6 +83,7 @@ def read_rows(grid: Grid, options: ReadOptions = DEFAULTS) -> ComparisonRows:
         outcome = np.where(tied_rows(grid, grid.others()), 0, 1 - 2 * swap).astype(np.int8)
     else:
         outcome = np.zeros(len(grid), dtype=np.int8)
+        _check_for_mirrors(grid, a, b)
     repeated = copies(grid)
     if repeated.any():
         warnings.append(
@@ -183,6 +184,19 @@ def _wins(grid: Grid, counted: Mask) -> Indices:
         problem = "and the other side mark no win, and there is no tie. Mark one of the three."
         grid["wins_a"].reject(counted & ~times.any(axis=1), "no preference", lambda _: problem)
     return times
+
+
+def _check_for_mirrors(grid: Grid, a: Indices, b: Indices) -> None:
+    """A matrix of wins that was written out cell by cell has each pair twice."""
+    wins_a, wins_b = (read_counts(grid[field], empty=0) for field in ("wins_a", "wins_b"))
+    if len(grid) < 6 or wins_a.max() < 3 or wins_a.sum() != wins_b.sum():
+        return
+    rows, mirrored = np.array([a, b, wins_a, wins_b]), np.array([b, a, wins_b, wins_a])
+    if np.array_equal(rows[:, np.lexsort(rows)], mirrored[:, np.lexsort(mirrored)]):
+        raise TableError(
+            f"Every row of {grid.name} is there again with its sides swapped, so each trial would"
+            " count twice. Keep one row of the two."
+        )
 
 
 def _names(grid: Grid, field: str, warnings: list[str]) -> tuple[tuple[str, ...], Indices]:

@@ -8,7 +8,7 @@ import numpy as np
 from robot_arena.sheets.cells import Column, clean_text, is_missing, name_key
 from robot_arena.sheets.files import Table, read_grid
 from robot_arena.sheets.grid import Grid
-from robot_arena.sheets.headers import Fields, column_flag, header_key
+from robot_arena.sheets.headers import Fields, column_flag, header_key, listed
 from robot_arena.sheets.numbers import form_of, number
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.preferences import says_sides
@@ -27,7 +27,11 @@ _POLICY = (
 _PROGRESS = ("progress_#", "policy_#_progress", "#_progress", "policy_#_partial_success")
 _WINS = ("wins_#", "#_wins", "#_won", "winner_model_#", "policy_#_wins", "model_#_wins")
 _A, _B = ("a", "left", "1", "first"), ("b", "right", "2", "second")
-_MAYBE_COUNTS = ("n", "num", "weight", "times", "repeats", "trials", "ntrials", "total", "votes")
+_MAYBE_COUNTS = (
+    "n", "num", "weight", "times", "repeats", "trials", "ntrials", "total", "votes", "wins",
+    "games", "matches", "comparisons",
+)  # fmt: skip
+_PLACES = (("left", "right"), ("first", "second"))
 
 
 def _for_side(patterns: tuple[str, ...], sides: tuple[str, ...]) -> tuple[str, ...]:
@@ -80,6 +84,8 @@ def comparisons_grid(table: Table, options: ReadOptions) -> Grid:
         )
     if "count" not in grid and "count" not in options.column and layout_of(grid) != "wins":
         _check_for_counts(grid)
+    if side and layout_of(grid) == "sides and a verdict":
+        _check_for_places(grid)
     return grid
 
 
@@ -124,6 +130,25 @@ def _check_for_counts(grid: Grid) -> None:
                     "may say how many trials the row stands for. If so, add"
                     f" {column_flag('count', column.name)}; if not, add --column count=",
                 )
+
+
+def _check_for_places(grid: Grid) -> None:
+    """A verdict of `left` is not policy A's if another column says who was on the left."""
+    verdicts = set(map(name_key, grid["preference"].sample))
+    others = {header_key(column.header): column for column in grid.others()}
+    for places in (places for places in _PLACES if verdicts.intersection(places)):
+        found = [others[key] for key in (*places, "swapped", "flipped") if key in others]
+        if set(places) <= others.keys():
+            flags = map(column_flag, ("policy_a", "policy_b"), (each.name for each in found))
+            advice = f"If these hold the policies, add {' '.join(flags)}."
+        else:
+            advice = "Write the winner's name instead."
+        if found:
+            raise TableError(
+                f"The verdicts say {' or '.join(places)}, and {listed(c.name for c in found)} may"
+                f" say which policy that was. {advice} If {grid['policy_a'].name} always was"
+                f" {places[0]}, add {column_flag('policy_a', grid['policy_a'].name)}"
+            )
 
 
 def _unrecognised(grid: Grid) -> TableError:

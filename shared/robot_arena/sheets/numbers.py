@@ -131,7 +131,9 @@ def _scores(column: Column, scale: float | None, words: Mapping[str, float]) -> 
         plain = plain / (scale or 1)
         if not ((plain < 0) | (plain > 1)).any():
             return plain
-    parse = partial(_fraction, scale=scale, words=words)
+    top = max((number(text) or 0 for text in column.sample), default=0)
+    likely = next((each for each in (2, 3, 4, 5, 10) if each >= top and top % 1 == 0), 100)
+    parse = partial(_fraction, scale=scale, words=words, likely_scale=likely)
     return column.spread(column.parsed(parse, "progress", -1.0), np.float64)
 
 
@@ -145,7 +147,9 @@ def _plain_numbers(cells: Any) -> Floats | None:
     return np.asarray(cells, dtype=np.float64)
 
 
-def _fraction(value: object, scale: float | None, words: Mapping[str, float]) -> float:
+def _fraction(
+    value: object, scale: float | None, words: Mapping[str, float], likely_scale: int
+) -> float:
     text = plain_text(value)
     if words and name_key(text) in words:
         return words[name_key(text)]
@@ -157,8 +161,8 @@ def _fraction(value: object, scale: float | None, words: Mapping[str, float]) ->
     fraction = float(score[1].replace(",", ".")) / (out_of or 1.0)
     if out_of is None and fraction > 1 + _ROUNDING:
         raise CellError(
-            "is above 1. Is progress out of 1 or out of 100? Correct the cell, or say what a"
-            " finished task scores, such as --progress-scale 100."
+            f"is above 1. Is progress out of 1 or out of {likely_scale}? Correct the cell, or say"
+            f" what a finished task scores, such as --progress-scale {likely_scale}."
         )
     if out_of == 0 or not -_ROUNDING <= fraction <= 1 + _ROUNDING:
         raise CellError(f"is not between 0 and {1 if out_of is None else out_of:g}.")

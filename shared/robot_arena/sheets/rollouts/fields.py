@@ -29,6 +29,8 @@ POLICY_NAMES = (
     *_names("variant train_step training_step training_steps global_step step"),
 )
 """A policy's name may take several columns. The more general come first."""
+NAME_PARTS = (*POLICY_NAMES, *_names("version policy_version model_version revision"))
+"""The columns that add to a policy's name, if they split its rollouts of one task."""
 
 FIELDS: Fields = {
     "policy": POLICY_NAMES,
@@ -107,8 +109,14 @@ ENDS_A_REMARK = _pattern(
     r"ok valid done flag notes? comments? delta diff collisions? collided interventions? timeout"
     r" fail(?:ed|ures?)? time duration secs? seconds length reward dist distance latency angle"
 )
-REPEAT = _pattern(r"all merged (?:part|shard|rank|worker|seed|run|rep|repeat|repetition)[\dof]*")
-"""The name of a column, file or folder that tells runs of the same thing apart."""
+REPEAT = _pattern(
+    r"all merged (?:part|shard|rank|worker|seed|run|rep|repeat|repetition|attempt|retry|rater"
+    r"|annotator|labell?er|grader|judge|reviewer)[\dof]*"
+)
+"""The name of a column, file or folder that tells runs or ratings of the same thing apart."""
+FRAME = _names("frame timestep step t", "_idx _index")
+NEITHER = _pattern(r"partial\w* timeouts? crash\w* errors? abort\w* other")
+"""Beside counts of successes and failures, a count of rollouts that may be in neither."""
 CRASH = re.compile(
     r"(?:(?:server|policy|env|sim|runtime|connection|system|software)[\W_]*)?"
     r"(?:crash(?:ed)?|error(?:ed)?|exception|disconnect(?:ed)?)(?::.*)?|oom|[a-z]+error\b.*",

@@ -11,7 +11,7 @@ from natsort import natsorted
 from robot_arena.sheets.cells import Column, merge_names, name_key
 from robot_arena.sheets.headers import listed, quoted
 from robot_arena.sheets.options import ReadOptions
-from robot_arena.sheets.rollouts.fields import ID_FIELDS, POLICY_NAMES, is_one_of
+from robot_arena.sheets.rollouts.fields import ID_FIELDS, NAME_PARTS, is_one_of
 from robot_arena.sheets.rollouts.parts import NAMES, SPARE, Part
 from robot_arena.sheets.rollouts.scenes import scenes_of, splits, without_replays
 from robot_arena.sheets.rollouts.table import Doubt, Labels, Rollouts, group_numbers, occurrences
@@ -46,6 +46,10 @@ def joined(parts: Sequence[Part], options: ReadOptions, warnings: list[str]) -> 
     table = _table(frame, conditions) if options.empty == "fail" else None
     table = table or _without_unknown(frame, conditions, is_settled=options.empty == "skip")
     by = used.get(field or "", field)
+    scenes = f"one for each {by}" if by else "every episode is taken for a new one"
+    if not by and scene is not None:
+        ids = next(filter(None, map(used.get, ID_FIELDS)), "row")
+        scenes += f", and policies are paired by {'row' if 'pair' in frame else ids}"
     if table.scene is not None and splits(group_numbers(table.scene, table.policy)):
         once = without_replays(table)
         warnings.append(
@@ -64,7 +68,7 @@ def joined(parts: Sequence[Part], options: ReadOptions, warnings: list[str]) -> 
         "columns": used,
         "conditions": list(table.conditions),
         "unused": [header for header in headers if header and header not in taken],
-        "scenes": f"one for each {by}" if by else "every episode is taken for a new one",
+        "scenes": scenes,
     }
     ordered = all(part.layout.cells == "scores" and "count" not in part.grid for part in parts)
     return replace(table, read_as=read_as, ordered=ordered, warnings=(*dict.fromkeys(warnings),))
@@ -98,7 +102,8 @@ def _used(parts: Sequence[Part]) -> dict[str, str]:
         found |= {field: ["the file"] for field in part.labels if field in NAMES}
         for field, headers in found.items():
             used.setdefault(field, {}).update(dict.fromkeys(headers))
-    return {"policy": "the headers"} | {field: ", ".join(each) for field, each in used.items()}
+    policy = ", ".join(used.pop("policy_a", {}) | used.pop("policy_b", {})) or "the headers"
+    return {"policy": policy} | {field: ", ".join(each) for field, each in used.items()}
 
 
 def _tasks(frame: pd.DataFrame) -> Any:
@@ -119,7 +124,7 @@ def _complete_policies(frame: pd.DataFrame, used: dict[str, str], *, from_logs: 
     for field in _spare(frame):
         header, policy = field.removeprefix(SPARE), frame["policy"]
         groups = group_numbers(_codes(policy), _codes(frame["task"]))
-        if is_one_of(header, POLICY_NAMES) and splits(groups, _codes(frame[field])):
+        if is_one_of(header, NAME_PARTS) and splits(groups, _codes(frame[field])):
             is_whole = policy.nunique() == 1 and not from_logs and frame[field].notna().all()
             frame["policy"] = frame.pop(field) if is_whole else _together(policy, frame.pop(field))
             used["policy"] = header if is_whole else f"{used['policy']}, {header}"

@@ -17,6 +17,7 @@ from robot_arena.sheets.headers import column_flag, header_key, listed, quoted
 from robot_arena.sheets.numbers import counts_rows, form_of, is_score, number, yes_or_no
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.rollouts import fields
+from robot_arena.sheets.rollouts.checks import check_counts, check_rollouts, check_totals
 from robot_arena.sheets.rollouts.fields import ACTION, FIELDS, SUCCESS, has_word, is_one_of
 from robot_arena.sheets.rollouts.rows import is_summary
 from robot_arena.sheets.rollouts.scenes import splits
@@ -117,11 +118,12 @@ def detect(grid: Grid, options: ReadOptions, files: int) -> tuple[Grid, Layout]:
     spare = [column for column in grid.others() if column not in used]
     if kind is Kind.ROLLOUTS:
         _check_score(grid, scores[""], options)
+        (check_rollouts if cells == "scores" else check_totals)(grid, scores[""], options)
         if files == 1 and "policy" not in grid and "policy" not in options.column:
             _check_one_policy(grid, spare, cells)
     elif kind is Kind.POLICIES and not options.policy:
         _check_policies(grid, scores, files)
-    spare = [c for c in spare if is_one_of(c.name, fields.POLICY_NAMES) or _is_condition(c)]
+    spare = [c for c in spare if is_one_of(c.name, fields.NAME_PARTS) or _is_condition(c)]
     return grid, Layout(kind, scores, cells, {name: c for name, c in columns.items() if c}, spare)
 
 
@@ -291,7 +293,14 @@ def _cells(grid: Grid, kind: Kind, columns: dict[str, Any], options: ReadOptions
     is_named = is_rate or first is grid.get("successes")
     is_success = is_wide or is_one_of(first.name, SUCCESS + fields.OUTCOME)
     if form == "fractions":
-        return "fractions" if is_named or (is_success and a_row_a_task) else "scores"
+        if is_named or (is_success and a_row_a_task):
+            return "fractions"
+        if is_success and not has_ids and not is_wide:
+            grid.warnings.append(
+                f"Each cell such as {first.sample[0]} was read as one rollout's progress. If it is"
+                f" a total of rollouts, add {column_flag('successes', first.name)}"
+            )
+        return "scores"
     sizes = sizes or (columns.pop("count", None) if is_named else None)
     is_sure = is_named or "rollouts" in options.column
     is_sure |= is_success and (form == "counts" or (form == "numbers" and a_row_a_task))
@@ -307,7 +316,11 @@ def _cells(grid: Grid, kind: Kind, columns: dict[str, Any], options: ReadOptions
     if sizes or options.rollouts or ("failures" in grid and is_sure):
         columns["rollouts"] = sizes or []
         in_percent = is_rate or options.progress_scale or "%" in first.name or form == "numbers"
-        return "rates" if in_percent and first is not grid.get("successes") else "counts"
+        if in_percent and first is not grid.get("successes"):
+            return "rates"
+        if options.rollouts and not sizes and not is_named:
+            check_counts(scores, options.rollouts)
+        return "counts"
     may_be_rates = is_wide and a_row_a_task and "task" in grid and form != "flags" and not has_ids
     if is_named or may_be_rates:
         advice = (
@@ -330,6 +343,8 @@ def _check_score(grid: Grid, score: Column, options: ReadOptions) -> None:
             f"{quoted(score.name)} is no score, since lower is better. If it is a time, write"
             f" {column_flag('seconds', score.name)} in place of --column score."
         )
+    if advice := _if_failures(score):
+        raise TableError(f"A yes under {quoted(score.name)} would count as a success. {advice}")
     if "score" in options.column:
         return
     if is_one_of(score.name, ("code",)) and "0" in score.sample:
@@ -356,15 +371,18 @@ def _check_policies(grid: Grid, scores: Named, files: int) -> None:
     """Columns that are filled in differently, or that succeed only in turn, may be no policies."""
     in_words = {name: not re.search(r"\d", "".join(c.sample)) for name, c in scores.items()}
     alike = [name for name in scores if in_words[name] == next(iter(in_words.values()))]
+    flags = [name for name in alike if form_of(scores[name]) == "flags"]
+    if len(flags) > 1:  # beside these, a column of many values and no 0 or 1 is a measurement
+        alike = [name for name in alike if not _is_measured(scores[name])]
     are_stages = files > 1 and len(grid) >= 10 and _are_nested(scores)
     if any(has_word(name, ACTION) for name in scores):
         are_stages |= any(map(_may_name_policies, grid.others()))
     if 1 < len(alike) < len(scores) or are_stages:
-        flags = " ".join(f"--policy {shlex.quote(name)}" for name in alike[:10])
+        chosen = " ".join(f"--policy {shlex.quote(name)}" for name in alike[:10])
         last = column_flag("score", list(scores.values())[-1].name)
         raise TableError(
             f"In {grid.name}, {listed(scores)} may not all be policies. Name those that are, such"
-            f" as {flags}. If they are stages of one rollout, add {last}"
+            f" as {chosen}. If they are stages of one rollout, add {last}"
         )
 
 
@@ -385,12 +403,23 @@ def _unrecognised(grid: Grid) -> TableError:
             advice = code_advice(alike := [c for c in spare if {*c.sample} == {*score.sample}])
             if len(alike) > 1:
                 alike[0].refuse(0, f"is not a score. {advice}")  # a column a policy, in codes
-        elif re.search("fail", score.name, re.I) and not re.search("succ|pass", score.name, re.I):
-            no = next((text for text in score.sample if yes_or_no(text) is False), "0")
-            advice = f"Since it marks failures, also add --success {no}."
+        advice = advice or _if_failures(score)
     if names := [c for c in spare if _may_name_policies(c) and c not in guesses.values()]:
         guesses["policy"] = names[0]
     return grid.missing(["policy", "score"], guesses, advice)
+
+
+def _if_failures(score: Column) -> str:
+    """The advice for a column in which yes means that the rollout failed."""
+    says_fail = re.search("fail", score.name, re.I) and not re.search("succ|pass", score.name, re.I)
+    if (
+        not says_fail
+        or form_of(score) != "flags"
+        or re.search("succ|pass", str(score.sample), re.I)
+    ):
+        return ""
+    no = next((text for text in score.sample if yes_or_no(text) is False), "0")
+    return f"Since it marks failures, also add --success {no}."
 
 
 def _beside(columns: Sequence[Column], measure: str) -> Named:
@@ -419,6 +448,10 @@ def _is_key(grid: Grid, *names: str) -> bool:
     return not columns or not splits(group_numbers(*(column.codes for column in columns)))
 
 
+def _is_measured(column: Column) -> bool:
+    return len(column.sample) > 2 and {0, 1}.isdisjoint(map(number, column.sample))
+
+
 def _are_stages(columns: Named) -> bool:
     return len(columns) > 1 and all(has_word(name, ACTION) for name in columns)
 
@@ -441,6 +474,6 @@ def _is_condition(column: Column) -> bool:
 
 
 def _may_name_policies(column: Column) -> bool:
-    is_thing = re.search("operator|evaluator|object|date|day", column.name, re.I)
+    is_thing = re.search("operator|evaluator|object|date|day|time", column.name, re.I)
     are_names = len(column.values) > 1 and "" not in column.values and form_of(column) == "words"
     return are_names and not is_thing and _is_condition(column)

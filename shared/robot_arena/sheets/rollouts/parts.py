@@ -111,7 +111,7 @@ def _read_totals(grid: Grid, layout: Layout, options: ReadOptions) -> tuple[Floa
             wins = successes_of_rates(column, size, options)
         else:
             wins = read_counts(column, empty=-1)
-            if not sizes and "failures" in grid:
+            if not sizes and not options.rollouts and "failures" in grid:
                 size = wins.clip(0) + read_counts(grid["failures"], empty=0)
         if (over := wins > size).any():
             advice = "Correct it or, if these are percentages, add --progress-scale 100."

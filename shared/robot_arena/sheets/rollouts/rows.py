@@ -10,7 +10,7 @@ import numpy as np
 from robot_arena.sheets.cells import Column, Mask, clean_text, name_key
 from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.headers import header_key, listed, quoted
-from robot_arena.sheets.numbers import is_score, number
+from robot_arena.sheets.numbers import form_of, is_score, number, yes_or_no
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.rollouts.fields import ID_FIELDS
 from robot_arena.sheets.statuses import read_statuses
@@ -20,6 +20,8 @@ _SPOILED = re.compile("invalid|void|voided|excluded|discarded|rejected|restarted
 _SUMMARY_WORDS = "grand|sub|total|sum|mean|average|avg|overall|all|std|dev|success|rate|sr|score"
 _SUMMARY = re.compile(rf"(?:(?:{_SUMMARY_WORDS}|tasks?|of|e?s)[\W_]*){{1,6}}", re.IGNORECASE)
 _SURELY_SUMMARY = re.compile("total|mean|average|avg|overall|std|rate|^sr|successes", re.IGNORECASE)
+_RULE = re.compile(r"\s*:?-+:?\s*")  # under the header of a Markdown table
+_DITTO = ("", '"', "''", "\N{DITTO MARK}")
 
 
 def is_summary(label: str) -> bool:
@@ -72,18 +74,47 @@ def _summaries(grid: Grid) -> Mask:
         elif column is not grid.get("policy"):
             found |= rows & column.having(_SURELY_SUMMARY.search)
     # Around numbered trials, a first row of units and a last row of totals may have any label.
-    if len(grid) >= 5 and (unnumbered := first.having(lambda text: not is_score(text))).sum() == 1:
+    unnumbered = first.having(lambda text: not is_score(text))
+    if len(grid) >= 5 and unnumbered.sum() == 1:
         numbers = (number(str(c.values[c.codes[-1]]).rstrip("%")) for c in grid.columns)
         found[0] |= unnumbered[0] and not any(
             is_score(str(c.values[c.codes[0]])) for c in grid.columns
         )
         found[-1] |= unnumbered[-1] and any(n not in (None, 0, 1) for n in numbers)
-    return found
+    found[0] |= all(_RULE.fullmatch(str(c.values[c.codes[0]])) for c in grid.columns if c.name)
+    return found | _unnumbered_totals(grid, ids[0] if ids else first, found) | _sums(grid)
+
+
+def _sums(grid: Grid) -> Mask:
+    """Under any label, the row of each policy's totals that is the sum of its other rows."""
+    none = np.zeros(len(grid), bool)
+    if not all(field in grid for field in ("policy", "task", "successes", "rollouts")):
+        return none
+    policy = grid["policy"].codes
+    found = np.bincount(policy)[policy] > 2
+    for column in (grid["successes"], grid["rollouts"]):
+        counts = column.spread([number(value) or 0 for value in column.values], float)
+        found &= 2 * counts == np.bincount(policy, counts)[policy]
+    return found if (np.bincount(policy, found) == 1).all() and policy.max() > 0 else none
+
+
+def _unnumbered_totals(grid: Grid, numbers: Column, found: Mask) -> Mask:
+    """Rows with no trial's number that end a table after its total, or hold a mean of 0s and 1s."""
+    unnumbered = numbers.having(lambda text: not is_score(text))
+    if not 0 < unnumbered.sum() < len(grid) / 3:
+        return found
+    at_end = np.logical_and.accumulate(unnumbered[::-1])[::-1]
+    totals = np.logical_or.accumulate(found & at_end)
+    for column in grid.columns:
+        if column is not numbers and form_of(trials := column.take(~unnumbered)) == "flags":
+            is_mean = [is_score(str(value)) and yes_or_no(value) is None for value in column.values]
+            totals |= unnumbered & column.spread(is_mean, bool) & bool(trials.sample)
+    return totals
 
 
 def _filled(column: Column, grid: Grid) -> Column:
     """Merged cells, saved as CSV, have each name once, at the top of its rows."""
-    named = ~column.having(lambda text: not text)
+    named = ~column.having(_DITTO.__contains__)
     starts = np.flatnonzero(named)
     if not named[0] or named.all() or np.diff(starts, append=len(named)).min() < 2:
         return column

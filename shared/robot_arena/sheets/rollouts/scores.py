@@ -7,7 +7,7 @@ import numpy as np
 
 from robot_arena.sheets.cells import CellError, Column, is_missing, name_key, plain_text
 from robot_arena.sheets.headers import listed
-from robot_arena.sheets.numbers import FRACTION, YES_NO, is_score, number, read_scores
+from robot_arena.sheets.numbers import FRACTION, YES_NO, is_score, number, read_scores, yes_or_no
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.rollouts.fields import CRASH
 from robot_arena.sheets.rollouts.table import Floats
@@ -27,12 +27,18 @@ def codes_of(options: ReadOptions) -> dict[str, float]:
 
 def code_advice(columns: Sequence[Column]) -> str:
     codes = list(dict.fromkeys(text for column in columns for text in column.sample))
-    likely = [code for code in codes if YES_NO.get(name_key(code), number(code)) == 1]
+    likely = [code for code in codes if yes_or_no(code) and code not in _own_letters(codes)]
     example = ",".join(likely or [min(codes, key=lambda code: name_key(code)[:1] != "s")])
     return (
         f"The values are {listed(codes)}. Correct the cell, or say which of them mean success,"
         f" such as --success {shlex.quote(example[:60])}; the others then count as failures."
     )
+
+
+def _own_letters(texts: Sequence[str]) -> list[str]:
+    """Beside another word for yes, or beside S, a T may be a timeout and not "true"."""
+    others = {name_key(text) for text in texts} - {"t", "true"}
+    return ["T", "t"] if "s" in others or any(map(yes_or_no, others)) else []
 
 
 def scores_of(columns: Sequence[Column], options: ReadOptions, warnings: list[str]) -> Floats:
@@ -50,6 +56,7 @@ def scores_of(columns: Sequence[Column], options: ReadOptions, warnings: list[st
         words |= YES_NO
         for column in columns:
             odd = column.having(lambda t: not (is_missing(t) or is_score(t) or CRASH.fullmatch(t)))
+            odd |= column.having(_own_letters(column.sample).__contains__)
             column.parsed(str)  # refuses what is no text at all
             column.reject(odd, "code", lambda _: f"is not a score. {code_advice(columns)}")
     return read_scores(columns, options, words)
