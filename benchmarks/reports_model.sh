@@ -1,5 +1,5 @@
 #!/bin/sh
-# Serves SmolLM3-3B on loopback for benchmarks/reports.py.
+# Serves SmolLM3-3B on loopback for `arena score-model` and benchmarks/reports.py.
 #
 #     benchmarks/reports_model.sh FOLDER [llama-server options]
 #
@@ -39,4 +39,5 @@ fi
 
 # A slot for each of the two measures, so that each keeps its instructions in the prompt cache.
 exec llama/bin/llama-server --model model.gguf --alias SmolLM3-3B \
-    --host 127.0.0.1 --port 8089 --ctx-size 16384 --parallel 2 --flash-attn off "$@"
+    --host 127.0.0.1 --port 8089 --ctx-size 16384 --parallel 2 --flash-attn off \
+    --jinja --reasoning off "$@"

@@ -1,4 +1,10 @@
-"""Opt-in: see docs/measurements/reports.md. It proves the wiring, not a model's quality."""
+"""Opt-in: it proves the wiring of the endpoint that ARENA_LLM_* names, not a model's quality.
+
+SmolVLM-256M-Instruct will do on a CPU. Convert it with llama.cpp's `convert_hf_to_gguf.py`, once
+plain and once with `--mmproj`, set `clip.vision.preproc_image_size` to 512 in the second file with
+`gguf_set_metadata.py`, and serve both with `llama-server`. Then set TEST_REAL_ENDPOINT=1,
+ARENA_LLM_CONTEXT_TOKENS=8192, ARENA_LLM_REPLY_TOKENS=800 and ARENA_LLM_TIMEOUT_SECONDS=1500.
+"""
 
 import os
 
