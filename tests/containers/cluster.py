@@ -17,7 +17,7 @@ import time
 import httpx
 import yaml
 
-from tests.containers.podman import gateway_of, inspect, podman
+from tests.containers.podman import IMAGE, gateway_of, inspect, podman
 from tests.support.waiting import listening, poller, wait_for
 
 NETWORK = "cluster"
@@ -107,6 +107,8 @@ class Cluster:
     def _suit_podman(self, name, spec):
         (container,) = spec["containers"]
         container["imagePullPolicy"] = "Never"
+        if container["image"].startswith("robot-arena:"):
+            container["image"] = IMAGE
         # Podman would run it inside the container, with a curl that the image does not have.
         container.pop("livenessProbe", None)
         # Podman 4.3 neither expands $(NAME) nor mounts one file of a ConfigMap.

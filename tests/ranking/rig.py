@@ -86,4 +86,5 @@ def run(*arguments):
     done = CliRunner().invoke(
         app, [*map(str, arguments), "--format", "json"], catch_exceptions=False
     )
-    return json.loads(done.stdout)
+    # `read_as` describes the file, which an arena's own answer does not have.
+    return {key: value for key, value in json.loads(done.stdout).items() if key != "read_as"}

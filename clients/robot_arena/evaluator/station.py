@@ -67,7 +67,7 @@ class Station:
         """Surrounds the work on a session of an earlier run, which this arena may not know."""
         self.console.tell(f"Left from an earlier run: {entry.record.instruction!r}.")
         for label in () if entry.record.ended else entry.record.amendable:
-            self.console.tell(f"Rollout {label} was finished. Its videos: {entry.folder / label}")
+            self.console.tell(f"Rollout {label} was finished. Its folder: {entry.folder / label}")
         try:
             yield
         except ArenaError as error:

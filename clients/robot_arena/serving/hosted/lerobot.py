@@ -6,6 +6,7 @@ import gc
 import os
 import re
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 from robot_arena.foreign.errors import DriverError, explained
@@ -24,6 +25,8 @@ class Checkpoints:
 
     def download(self, name: str, revision: str | None) -> str:
         """The folder of a model on the hub."""
+        if find_spec("huggingface_hub") is None:
+            raise DriverError(f"{name} is not a folder, and a hub's name needs LeRobot's `python`")
         with explained(f"{name} is not a folder, and the hub does not give it"):
             from huggingface_hub import snapshot_download
 
