@@ -218,6 +218,15 @@ def test_a_plan_goes_both_ways_for_every_goal(settings):
     assert budget < plan(3, gap=0.1).budget
 
 
+def test_the_plan_for_fastest_does_not_call_its_assumed_rates_the_clearest_case():
+    asked = {"goal": "fastest", "margin": 0.3, "budget": 50}
+    table = {"policy": ["oak", "elm"] * 12, "success": [1] * 24, "seconds": [3, 4] * 12}
+    assert compare(table, **asked).best == "oak"
+    summary = plan(2, success_rate=0.9, **asked).summary
+    assert summary.endswith("near 90%. At those rates, proving even the clearest lead takes 56.")
+    assert plan(2, budget=4).summary.endswith("The clearest case takes 14.")
+
+
 def test_the_plan_says_when_listed_scenes_let_it_first_stop():
     design = design_of(tasks=1, scenes={"task 0": [{"place": f"P{n}"} for n in range(30)]})
     assert "can first stop at 90 rollouts" in plan_of(design)

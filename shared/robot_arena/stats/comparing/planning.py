@@ -97,7 +97,13 @@ def plan(
     rates = "" if goal == Goal.AT_LEAST else f", at success rates near {success_rate:.0%}"
     if gap is None:
         fewest = count * math.ceil(rounds(most))
-        summary = f"{start} is unlikely to settle it{rates}. The clearest case takes {fewest:,}."
+        # `fastest` is planned for equal rates. It ends far sooner if they are higher, or differ.
+        case = (
+            "At those rates, proving even the clearest lead"
+            if goal == Goal.FASTEST
+            else "The clearest case"
+        )
+        summary = f"{start} is unlikely to settle it{rates}. {case} takes {fewest:,}."
     else:
         summary = f"{start} {_finding(Goal(goal), gap, rates)}"
     planned = {"budget": budget, "gap": gap, "success_rate": success_rate, **asked}
