@@ -99,7 +99,7 @@ def test_doctor_names_lost_videos_a_wrong_balance_and_parked_events(stores, runt
         lost = db.scalar(select(Media.video_key).order_by(Media.upload_id))
         db.execute(text("UPDATE uploads SET size = 1 WHERE id = 2"))
         db.execute(text("UPDATE balances SET earned = 99 WHERE account_id = 2"))
-        db.execute(text("UPDATE outbox SET parked_at = created_at WHERE done_at IS NULL"))
+        db.execute(text("UPDATE outbox SET parked_at = created_at, done_at = NULL WHERE id = 1"))
     (stores["home"] / "objects" / lost).unlink()
     found = doctor(stores)
     assert found.keys() == {"events", "ledger", "videos"}

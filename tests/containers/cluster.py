@@ -111,6 +111,8 @@ class Cluster:
             container["image"] = IMAGE
         # Podman would run it inside the container, with a curl that the image does not have.
         container.pop("livenessProbe", None)
+        # Podman would publish them on the host.
+        container.pop("ports", None)
         # Podman 4.3 neither expands $(NAME) nor mounts one file of a ConfigMap.
         for variable in container.get("env", ()):
             key = variable.get("valueFrom", {}).get("secretKeyRef", {}).get("key")

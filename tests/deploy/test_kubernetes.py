@@ -127,8 +127,9 @@ def test_gateway_routes_replace_the_ingress_and_fit_their_schemas(cluster, root,
     new = [item for item in objects if item["apiVersion"].startswith("gateway.")]
     assert [gateway_problems(item) for item in new] == [[]] * 5
     others = yaml.safe_dump_all(item for item in objects if item["kind"] == "NetworkPolicy")
-    cluster.kubectl("apply", "-f", root / "k8s/base/namespace.yaml")
-    assert cluster.kubectl("apply", "--dry-run=server", "-f", "-", text=others).stderr == ""
+    cluster.kubectl("apply", "--server-side", "-f", root / "k8s/base/namespace.yaml")
+    arguments = ("apply", "--server-side", "--dry-run=server", "-f", "-")
+    assert cluster.kubectl(*arguments, text=others).stderr == ""
 
     named = {
         (item["kind"], item["metadata"]["name"]): item["spec"] for item in objects if "spec" in item

@@ -65,6 +65,7 @@ def test_a_board_is_best_first_with_intervals_around_its_scores(table, method):
     ranking = rank(table, method)
     board = json.loads(json.dumps(ranking.to_dict(), allow_nan=False))
     lines = board.pop("policies")
+    assert board.pop("read_as")["unused"] == []
     assert board == {"method": method, "comparisons": 400, "warnings": []}
     assert [line["rank"] for line in lines] == [1, 2, 3, 4, 5]
     scores = [line["score"] for line in lines]

@@ -159,5 +159,9 @@ def _running(command: list[str], folder: Path, log: Path) -> Iterator[subprocess
         )
         assert guard.stdin
         guard.stdin.write(b"%d\n" % process.pid)
-        yield process
-    process.wait()
+        try:
+            yield process
+        finally:
+            # After Ctrl-C, Popen itself would wait only a quarter of a second.
+            guard.communicate()
+            process.wait()

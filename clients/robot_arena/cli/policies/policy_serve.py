@@ -56,7 +56,7 @@ def serve(
         list[str] | None,
         typer.Option(
             help="A part of the platform's state in observation.state, in order. For GR00T, "
-            "OWN=PLATFORM, such as gripper=joint_position[5:6]."
+            "OWN=PLATFORM, such as grip=state[5:6]."
         ),
     ] = None,
     device: Annotated[str | None, typer.Option(help="Default: the checkpoint's, if here.")] = None,

@@ -44,7 +44,8 @@ def differences_within(
         if len(values) < 2 or len(values) * pairs > _MAX_CELLS:
             continue
         level = (1 - confidence) / len(table.conditions) / len(values) / pairs
-        exact, rough = np.max([_p_values(test, condition) for test in tests], axis=0)
+        each = [_p_values(test, condition, labels.names) for test in tests]
+        exact, rough = np.max(each, axis=0)
         for value, worse in zip(*np.nonzero((exact <= level).any(axis=1)), strict=True):
             better = (names[i] for i in order if exact[value, i, worse] <= level)
             weaknesses[condition, values[value], names[worse]] = tuple(better)
@@ -77,11 +78,17 @@ def pooling_doubts(table: Rollouts, swaps: Sequence[Swap], leader: int) -> list[
     return doubts[:1]
 
 
-def _p_values(test: Finished | Growing, condition: str) -> tuple[Floats, Floats]:
+def _p_values(
+    test: Finished | Growing, condition: str, values: Sequence[object]
+) -> tuple[Floats, Floats]:
     """The p-values for claims, and those for the caution that two policies swap places."""
-    labels = test.table.conditions[condition]
+    # Another way of counting the table may have rollouts with further values.
+    own, places = test.table.conditions[condition], {name: i for i, name in enumerate(values)}
+    labels = Labels(
+        values, np.array([*(places.get(name, -1) for name in own.names), -1])[own.codes]
+    )
     if isinstance(test, Growing):
-        return (values := _by_betting(test, labels)), values
+        return (found := _by_betting(test, labels)), found
     rough = _by_normal_approximation(test.table, labels)
     exact = np.ones(rough.shape)
     for place in np.argsort(rough, axis=None, kind="stable")[:_MAX_TESTS]:
