@@ -162,6 +162,8 @@ def test_a_blocked_arm_is_not_parked_and_can_be_asked_again(servos, keys, tmp_pa
         rig.reset()
         driver.start("joint_position")
         driver.act(np.float32(rig.observe()[1]["joint_position"] + [0, 15, 0, 0, 0, 0]))
+        # A write has no reply, so only a read shows that the servos have taken it.
+        assert rig.observe()[1]["joint_position"][1] == pytest.approx(-59, abs=1)
         servos.blocked = True
         with pytest.raises(NotArrived, match=r"shoulder_lift\.pos stopped at -59.* to -74"):
             rig.park()
