@@ -26,7 +26,8 @@ x-image: &image
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   logging: &logging
-    driver: local
+    driver: json-file
+    options: {max-size: 20m, max-file: "5"}
 
 x-service: &service
   <<: *image

@@ -102,5 +102,9 @@ def test_nothing_that_a_token_fetches_changes_when_a_session_opens(api):
         return re.sub(r'name="csrf\w*" value="[^"]*"', "", text)
 
     changed = {path for path in after if steady(after[path]) != steady(before[steady(path)])}
-    assert changed == {f"/api/v1/sessions/{session_id}/receipt"}
+    own = {
+        f"/api/v1/sessions/{session_id}/{end}"
+        for end in ("receipt", f"earlier-picture/{session_id}")
+    }
+    assert changed == own and not any(name in after[path] for path in own for name in NAMES)
     assert not any(f"{HOST}:9/{name}" in str(after) for name in ("walrus", "heron"))

@@ -11,6 +11,7 @@ import threading
 import pytest
 import yaml
 
+from benchmarks.starting import GREETING, ROBOT
 from robot_arena.local.services import Service
 from robot_arena.wire.client import ArenaClient
 from tests.containers.load import Load, admit_policies
@@ -92,15 +93,17 @@ def assert_the_reference_board(api):
         assert scores[name] == pytest.approx(1500 + 200 * strength, abs=1)
 
 
-def run_an_experiment(compose, server_url):
-    keys = {
-        "station": {"robot": "simulated", "max_steps": 3},
-        "policies": {name: f"{server_url}?{name}" for name in ("oak", "elm")},
-        "tasks": ["put the block in the bowl"],
-        "budget": 4,
-    }
-    (path := compose.folder / "pick.yaml").write_text(yaml.safe_dump(keys))
-    assert compose.arena("experiment", "run", path)["rollouts"] == 4
+def run_an_experiment(compose, host):
+    (compose.folder / "slider.py").write_text(ROBOT)
+    with PolicyServer(host=host, greeting=GREETING, reply={"actions": [[1]]}) as policy:
+        keys = {
+            "station": {"robot": "slider:Slider", "max_steps": 3},
+            "policies": {name: f"{policy.url}?{name}" for name in ("oak", "elm")},
+            "tasks": ["slide"],
+            "budget": 4,
+        }
+        (path := compose.folder / "pick.yaml").write_text(yaml.safe_dump(keys))
+        assert compose.arena("experiment", "run", path, "--jobs", 1)["rollouts"] == 4
 
 
 def assert_the_experiment_is_whole(api):
@@ -121,9 +124,9 @@ def test_the_stack_works_and_loses_nothing(isolated, secrets, real_data, tmp_pat
         assert compose.arena("import", real_data / "dump")["comparisons"] == 613
         assert_the_reference_board(api)
 
-        server_url = f"ws://{gateway_of('robot-arena_default')}:{policy.port}"
-        admit_policies(api, server_url)
-        run_an_experiment(compose, server_url)
+        run_an_experiment(compose, host := gateway_of("robot-arena_default"))
+        assert_the_experiment_is_whole(api)
+        admit_policies(api, f"ws://{host}:{policy.port}")
         wait_for(lambda: scraped() == set(Service), 120, "a scrape of every service")
 
         with (load := Load(api)).running():
