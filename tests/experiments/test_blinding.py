@@ -8,6 +8,7 @@ from sqlalchemy import select
 from werkzeug.test import Client
 
 from robot_arena.broker.service import application
+from robot_arena.core.clock import now
 from robot_arena.core.database.tables.relay import CheckSchedule, Rollout
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.evaluator.console import RunAgain
@@ -67,7 +68,10 @@ def swap_labels(runtime):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", ["embedded"])
-def test_no_role_can_tie_a_label_to_a_policy(open_bench):
+def test_no_role_can_tie_a_label_to_a_policy(open_bench, monkeypatch):
+    # The report says when it was written.
+    began = now()
+    monkeypatch.setattr("robot_arena.web.pages.report.now", lambda: began)
     bench = open_bench(policy_check_seconds=3600, failed_sign_ins_per_minute=10_000)
     api, person = bench.arena.api, bench.person
     owner = api.account("owner")
