@@ -118,6 +118,17 @@ class TestThePool:
         api.policy("new", person)
         assert drawn(api, person, 1) == {"old", "new"}
 
+    def test_auto_turns_the_rule_on_with_a_second_lab(self, open_api):
+        api = open_api((), conflict_rule="auto")
+        person = api.account()
+        api.policy("old", person)
+        api.policy("new", person)
+        assert drawn(api, person, 1) == {"old", "new"}
+        rival = api.account("rival", "South Lab")
+        api.policy("theirs", rival)
+        api.policy("theirs-too", rival)
+        assert drawn(api, person) == {"theirs", "theirs-too"}
+
     def test_the_strict_rule_counts_only_labs_with_no_stake(self, open_api):
         api = open_api(conflict_rule="strict")
         api.policy("own", person := api.account())
