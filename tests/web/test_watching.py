@@ -1,16 +1,15 @@
 """Pages that stay open while things change, and the report from disk, in Chromium."""
 
-import shutil
 from threading import Thread
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
-from tests.support.servers import require
 from tests.support.videos import mp4
 from tests.web import trial
-from tests.web.test_browser import LOOPBACK_ONLY, PATIENCE, PHONE, see, sign_in, sign_out
+from tests.web.test_browser import PATIENCE, PHONE, see, sign_in, sign_out
+from tests.web.test_browser import chromium as chromium
 
 PLAYED = "() => [...document.querySelectorAll('video')].slice(0, 3).every(v => v.currentTime > 0)"
 # The lines on which the digits of each "40000" lie.
@@ -26,16 +25,6 @@ LINES_OF_NUMBERS = """() => {
 }"""
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    require("chromium")
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=LOOPBACK_ONLY
-        )
 
 
 @pytest.fixture
