@@ -23,7 +23,7 @@ from benchmarks.manipulation_attacks import (
     reversed_losses,
 )
 from benchmarks.ranking_attacks import HARDER, KNOWN, SHOWN, standing
-from robot_arena.sheets import Table
+from robot_arena.sheets.files import Table
 from robot_arena.stats import rank
 from robot_arena.stats.audit import audit
 

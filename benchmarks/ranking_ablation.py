@@ -20,7 +20,8 @@ from benchmarks.manipulation_arenas import Arena, exported
 from benchmarks.manipulation_attacks import reversed_losses
 from benchmarks.ranking_attacks import Attack
 from benchmarks.ranking_worlds import World
-from robot_arena.sheets import ReadOptions, read_comparisons
+from robot_arena.sheets import ReadOptions
+from robot_arena.sheets.comparisons import read_comparisons
 from robot_arena.sheets.tables import Comparisons
 from robot_arena.stats.labs.parameters import Parameters
 from robot_arena.stats.labs.spread import Residuals

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from robot_arena.importing.checking import check
 from robot_arena.importing.formats import read_source
 from robot_arena.importing.tally import Tally
-from robot_arena.sheets import ReadOptions, TableError, clean_text
-from robot_arena.sheets.cells import name_key
+from robot_arena.sheets import ReadOptions, TableError
+from robot_arena.sheets.cells import clean_text, name_key
 from robot_arena.wire.api.imports import policy_key
 from robot_arena.wire.spreadsheet import as_text_cell
 from tests.importing.samples import (

@@ -9,7 +9,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from robot_arena.sheets import ReadOptions, TableError, limits, read_comparisons, read_grid
+from robot_arena.sheets import ReadOptions, TableError, limits
+from robot_arena.sheets.comparisons import read_comparisons
+from robot_arena.sheets.files import read_grid
 
 WINS = {("ant", "bee"): 2, ("bee", "cat"): 1, ("cat", "ant"): 1, "ties": 1}
 PLAIN = "ant,bee,{a}\nbee,ant,{b}\nbee,cat,{a}\nant,cat,{b}\nbee,cat,{tie}\n"

@@ -12,15 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_arena.sheets import (
-    ReadOptions,
-    TableError,
-    limits,
-    read_comparisons,
-    read_grid,
-    read_sessions,
-)
+from robot_arena.sheets import ReadOptions, TableError, limits
+from robot_arena.sheets.comparisons import read_comparisons, read_sessions
 from robot_arena.sheets.dates import read_dates
+from robot_arena.sheets.files import read_grid
 from robot_arena.sheets.labelling import with_categories
 from robot_arena.wire.spreadsheet import as_text_cell
 

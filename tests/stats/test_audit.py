@@ -17,7 +17,7 @@ from benchmarks.manipulation_attacks import (
     reversed_losses,
 )
 from benchmarks.ranking_attacks import KNOWN, Attack
-from robot_arena.sheets import read_sessions
+from robot_arena.sheets.comparisons import read_sessions
 from robot_arena.stats import TableError, rank
 from robot_arena.stats.audit import audit, influence
 from robot_arena.stats.audit.findings import z_scores

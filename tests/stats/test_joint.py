@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import ranking_attacks, ranking_coverage
 from benchmarks.ranking_worlds import World
-from robot_arena.sheets import read_comparisons
+from robot_arena.sheets.comparisons import read_comparisons
 from robot_arena.stats import ReadOptions, rank
 from robot_arena.stats.study.drift import drifting
 from robot_arena.stats.study.experiments import Study

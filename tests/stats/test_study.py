@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from robot_arena.sheets import read_comparisons
+from robot_arena.sheets.comparisons import read_comparisons
 from robot_arena.stats import ReadOptions, TableError
 from robot_arena.stats.study.drift import drifting
 from robot_arena.stats.study.measures import mmrv, pearson

@@ -6,8 +6,8 @@ import pandas as pd
 
 from robot_arena.importing.drafts import Draft
 from robot_arena.importing.tally import Unusable
-from robot_arena.sheets import ReadOptions, clean_text
-from robot_arena.sheets.cells import BadRow, Column, is_missing, name_key
+from robot_arena.sheets import ReadOptions
+from robot_arena.sheets.cells import BadRow, Column, clean_text, is_missing, name_key
 from robot_arena.sheets.dates import read_dates
 from robot_arena.sheets.headers import quoted
 from robot_arena.sheets.numbers import number, read_scores, yes_or_no

@@ -9,8 +9,9 @@ from robot_arena.importing import cells
 from robot_arena.importing.checking import SESSION_LEFT
 from robot_arena.importing.drafts import Draft, Source, inside
 from robot_arena.importing.tally import Tally, Unusable
-from robot_arena.sheets import ReadOptions, TableError, read_grid
+from robot_arena.sheets import ReadOptions, TableError
 from robot_arena.sheets.cells import is_missing
+from robot_arena.sheets.files import read_grid
 from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.headers import Fields
 from robot_arena.sheets.numbers import number

@@ -52,7 +52,7 @@ def study(
     options: "ReadOptions",
 ) -> None:
     """Compare the ranking methods against an oracle, on held-out preferences and under drift."""
-    from robot_arena.sheets import read_comparisons
+    from robot_arena.sheets.comparisons import read_comparisons
     from robot_arena.stats import METHODS
     from robot_arena.stats.study.experiments import Study
     from robot_arena.stats.study.oracle import read_oracle

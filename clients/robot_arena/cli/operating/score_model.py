@@ -18,7 +18,8 @@ def score_model(
 ) -> None:
     """Score how well the model in ARENA_LLM_* reads feedback. Needs no arena."""
     from robot_arena.reports.reading import scoring
-    from robot_arena.sheets import TableError, read_grid
+    from robot_arena.sheets import TableError
+    from robot_arena.sheets.files import read_grid
 
     try:
         grid = read_grid(file, {"session_id": (), "feedback": ()})

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from robot_arena.sheets import ReadOptions, Table, read_sessions
+from robot_arena.sheets import ReadOptions
+from robot_arena.sheets.comparisons import read_sessions
+from robot_arena.sheets.files import Table
 from robot_arena.sheets.statuses import STATUSES
 from robot_arena.sheets.tables import Sessions, TableError
 from robot_arena.stats.audit import disagreement, influence, votes

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from robot_arena.sheets import ReadOptions, Table, read_comparisons
+from robot_arena.sheets import ReadOptions
+from robot_arena.sheets.comparisons import read_comparisons
+from robot_arena.sheets.files import Table
 from robot_arena.sheets.tables import Comparisons, TableError
 from robot_arena.stats.filters import Moment, Names, narrow
 from robot_arena.stats.labs.parameters import Parameters

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_arena.sheets import ReadOptions, read_grid
+from robot_arena.sheets import ReadOptions
+from robot_arena.sheets.files import read_grid
 from robot_arena.sheets.numbers import read_scores
 from robot_arena.sheets.tables import Comparisons, TableError
 from robot_arena.stats.ranking.counts import Floats
