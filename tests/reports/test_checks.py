@@ -2,43 +2,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_arena.reports.writing.checks import Checker, Draft, Rejected, passage
-from robot_arena.reports.writing.evidence import Evidence
+from robot_arena.reports.writing.checks import is_in, problems_of
+from robot_arena.reports.writing.evidence import Evidence, Quote
 from robot_arena.reports.writing.records import record
 from tests.reports.rig import FEEDBACK
 
-
-def session(number, opponent, category):
-    shown = ("lift the cup", FEEDBACK, opponent, "A", "won", None, None, category)
-    return Evidence(number, f"id-{number}", *shown, *[None] * 5)
-
-
-CHECKER = Checker(
-    sessions={"s1": session(1, "beta", "Tool Use"), "s2": session(2, "gamma", "Open / Close")},
-    records={
-        (None, None): record(11, 0, 1),
-        ("beta", None): record(10, 0, 0),
-        ("gamma", None): record(1, 0, 1),
-        (None, "Tool Use"): record(10, 0, 0),
-    },
-)
+SESSION = Evidence(1, "id-1", "lift the cup", FEEDBACK, "beta", "A", "won", *[None] * 7)
+QUOTES = {"s1": Quote(SESSION, "froze", FEEDBACK)}
+RECORDS = {(None, None): record(1, 0, 1), ("gamma", None): record(1, 0, 1)}
 
 
-def check(text="It grasps firmly.", sessions=("s1",), quote=None, **values):
-    citations = [{"session": session, "quote": quote} for session in sessions]
-    values = {"section": "strengths", "comparison": None} | values
-    return CHECKER.check(Draft(text=text, citations=citations, **values))
-
-
-def versus(opponent, standing, category=None):
-    return {"comparison": {"opponent": opponent, "category": category, "standing": standing}}
-
-
-def test_a_sound_claim_keeps_the_evaluators_spelling():
-    quote = "and DIDN\N{RIGHT SINGLE QUOTATION MARK}T\n retry"
-    finding = check(quote=quote, **versus("beta", "better"))
-    assert finding.quotes == {1: "and didn't retry"}
-    assert finding.comparison.opponent == "beta"
+def problems(text="It grasps firmly.", sessions=("s1",)):
+    return list(problems_of(text, sessions, QUOTES, RECORDS))
 
 
 @pytest.mark.parametrize(
@@ -48,12 +23,13 @@ def test_a_sound_claim_keeps_the_evaluators_spelling():
         "It folds towels in half but won't let go.",
         'Asked to "lift the cup", it does so at once.',
         "A cup at the edge of the field of view is missed, as is the rest of the shelf.",
+        'It stalls "and DIDN\N{RIGHT SINGLE QUOTATION MARK}T retry".',
         "It ties the lace as soon as it has lost the cup.",
         "The policy a user sees doesn't stop at the cup's rim.",
     ],
 )
 def test_ordinary_prose_passes(text):
-    assert check(text).text == text
+    assert problems(text) == []
 
 
 @pytest.mark.parametrize(
@@ -61,19 +37,10 @@ def test_ordinary_prose_passes(text):
     [
         ({"sessions": ["s1", "s9"]}, "s9 is not among"),
         ({"sessions": []}, "must cite"),
-        ({"quote": "grasped the bowl"}, "not in the feedback"),
-        ({"quote": "able to reach it"}, "not in the feedback"),
-        ({"quote": "and didn"}, "not in the feedback"),
-        ({"quote": "lift the cup"}, "not in the feedback"),
-        (versus("beta", "worse"), "standing better, not worse"),
-        (versus("gamma", "equal") | {"sessions": ["s2"]}, "standing unclear, not equal"),
-        (versus("omega", "better"), "no record"),
-        (versus("", "better"), "no record"),
-        (versus(None, "better", "Juggling"), "no record"),
-        (versus("beta", "better") | {"sessions": ["s2"]}, "another opponent"),
-        (versus(None, "better", "Tool Use") | {"sessions": ["s2"]}, "another category"),
-        ({"section": "comparison"}, "needs a comparison"),
-        ({"section": "wins"}, "no such section"),
+        ({"sessions": ["s1", "s2", "s3", "s4"]}, "must cite"),
+        ({"text": 'It "grasped the bowl".'}, "quotation marks"),
+        ({"text": 'It is "able to reach it".'}, "quotation marks"),
+        ({"text": 'It stalled "and didn".'}, "quotation marks"),
         ({"text": "It succeeds 90% of the time."}, "number"),
         ({"text": "It succeeds nine times in ten."}, "number"),
         ({"text": "It fails in most sessions."}, "number"),
@@ -88,7 +55,7 @@ def test_ordinary_prose_passes(text):
         ({"text": "Evaluators prefer it."}, "compares"),
         ({"text": "It grasps firmly while B stalls."}, "letter"),
         ({"text": "It outperforms the rest."}, "compares"),
-        ({"text": "It is slower than the rest.", **versus(None, "better")}, "compares"),
+        ({"text": "It is slower than the rest."}, "compares"),
         ({"text": "It is bet\N{ZERO WIDTH SPACE}ter."}, "printable"),
         ({"text": "It leaves Gamma standing."}, "names another policy"),
         ({"text": "Policy B hesitates."}, "letter"),
@@ -100,12 +67,9 @@ def test_ordinary_prose_passes(text):
     ],
 )
 def test_what_is_rejected(values, reason):
-    with pytest.raises(Rejected, match=reason):
-        check(**values)
+    assert any(reason in problem for problem in problems(**values))
 
 
 @given(st.text(), st.text(), st.text())
-def test_a_passage_is_always_the_sources_own(before, quote, after):
-    source = f"{before} {quote} {after}"
-    found = passage(quote, source)
-    assert found in source if quote.split() else found is None
+def test_any_words_are_found_between_others(before, quote, after):
+    assert is_in(quote, f"{before} {quote} {after}") == bool(quote.split())

@@ -2,18 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
 
-from pydantic import BaseModel
-
-from robot_arena.reports.reading.sentences import LONGEST_SENTENCE
-from robot_arena.reports.writing.evidence import Evidence
-from robot_arena.reports.writing.findings import SECTIONS, SUMMARY, Comparison, Finding
+from robot_arena.reports.writing.evidence import Quote
 from robot_arena.reports.writing.records import Records
 
 LONGEST_TEXT = 400
-LONGEST_QUOTE = LONGEST_SENTENCE
 MOST_CITATIONS = 3
 
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb", '\'\'"""""')
@@ -47,100 +41,37 @@ _FORBIDDEN = {
 }
 
 
-class Cited(BaseModel):
-    session: str
-    quote: str | None
+def problems_of(
+    text: str, cites: Collection[str], quotes: Mapping[str, Quote], records: Records
+) -> Iterator[str]:
+    """Why a claim cannot be published, in words for the model.
 
-
-class Draft(BaseModel):
-    """A claim before the checks."""
-
-    section: str
-    text: str
-    citations: list[Cited]
-    comparison: Comparison | None
-
-
-class Rejected(Exception):
-    """A claim failed the checks. The arguments are the reasons, in words for the model."""
-
-
-@dataclass(frozen=True)
-class Checker:
-    """Checks claims against the sessions that a model was shown, by the ids that it saw."""
-
-    sessions: Mapping[str, Evidence]
-    records: Records
-
-    def check(self, draft: Draft) -> Finding:
-        """The claim as it is stored. Raises `Rejected` with every fault."""
-        text = " ".join(draft.text.split())
-        if problems := [
-            *self._citation_problems(draft),
-            *self._comparison_problems(draft),
-            *self._text_problems(text, draft),
-        ]:
-            raise Rejected(*problems)
-        quotes: dict[int, str | None] = {}
-        for cited in draft.citations:
-            session = self.sessions[cited.session]
-            quotes[session.id] = quotes.get(session.id) or passage(cited.quote, session.feedback)
-        return Finding(section=draft.section, text=text, comparison=draft.comparison, quotes=quotes)
-
-    def _citation_problems(self, draft: Draft) -> Iterator[str]:
-        if not 1 <= len(draft.citations) <= MOST_CITATIONS:
-            yield f"it must cite from 1 to {MOST_CITATIONS} sessions"
-        for cited in draft.citations[:MOST_CITATIONS]:
-            if (session := self.sessions.get(cited.session)) is None:
-                yield f"{cited.session[:40]} is not among the sessions given"
-            elif cited.quote and len(cited.quote) > LONGEST_QUOTE:
-                yield f"the quote from {cited.session} is over {LONGEST_QUOTE} characters"
-            elif cited.quote and not passage(cited.quote, session.feedback):
-                yield f"the quote is not in the feedback of {cited.session}"
-
-    def _comparison_problems(self, draft: Draft) -> Iterator[str]:
-        if (said := draft.comparison) is None:
-            if draft.section == "comparison":
-                yield "a claim in this section needs a comparison"
-            return
-        if (found := self.records.get((said.opponent, said.category))) is None:
-            yield "there is no record for that opponent and category"
-            return
-        if found.standing != said.standing:
-            yield f"the counts give the standing {found.standing}, not {said.standing}"
-        for name, session in self._cited(draft).items():
-            if said.opponent not in (None, session.opponent):
-                yield f"{name} was against another opponent"
-            if said.category not in (None, session.category):
-                yield f"{name} is of another category"
-
-    def _text_problems(self, text: str, draft: Draft) -> Iterator[str]:
-        if draft.section not in (SUMMARY, *SECTIONS):
-            yield "there is no such section"
-        if not (0 < len(text) <= LONGEST_TEXT and text.isprintable()):
-            yield f"the text must be from 1 to {LONGEST_TEXT} printable characters"
-            return
-        plain = unicodedata.normalize("NFKC", text).translate(_STRAIGHT)
-        if any(map(str.isnumeric, text)):
-            yield "the text states a number"
-        for fault, pattern in _FORBIDDEN.items():
-            if found := pattern.search(plain):
-                yield f"the text {fault}: {found[0]}"
-        # A policy may be called "a" or "the", and such a word is no mention of it.
-        opponents = {opponent for opponent, _ in self.records if opponent}
-        names = (name for name in opponents if len(name) > 3 or not name.isalpha())
-        if any(passage(name, plain) for name in names):
-            yield "the text names another policy"
-        sources = [
-            s for each in self._cited(draft).values() for s in (each.feedback, each.instruction)
-        ]
-        for double, single in _QUOTED.findall(plain):
-            if not any(passage((double or single).rstrip(".,"), source) for source in sources):
-                yield "words in quotation marks are not from a cited session"
-
-    def _cited(self, draft: Draft) -> dict[str, Evidence]:
-        names = (cited.session for cited in draft.citations[:MOST_CITATIONS])
-        return {name: self.sessions[name] for name in names if name in self.sessions}
+    `quotes` are those that it was shown, by their numbers. A model only chooses among them, so a
+    claim's quotations and its comparison are the arena's own, and need no check.
+    """
+    if not 1 <= len(cites) <= MOST_CITATIONS:
+        yield f"it must cite from 1 to {MOST_CITATIONS} sessions"
+    for number in list(cites)[:MOST_CITATIONS]:
+        if number not in quotes:
+            yield f"{number[:40]} is not among the sessions given"
+    if not (0 < len(text) <= LONGEST_TEXT and text.isprintable()):
+        yield f"the text must be from 1 to {LONGEST_TEXT} printable characters"
+        return
+    plain = unicodedata.normalize("NFKC", text).translate(_STRAIGHT)
+    if any(map(str.isnumeric, text)):
+        yield "the text states a number"
+    for fault, pattern in _FORBIDDEN.items():
+        if found := pattern.search(plain):
+            yield f"the text {fault}: {found[0]}"
+    # A policy may be called "a" or "the", and such a word is no mention of it.
+    opponents = {opponent for opponent, _ in records if opponent}
+    if any(is_in(name, plain) for name in opponents if len(name) > 3 or not name.isalpha()):
+        yield "the text names another policy"
+    cited = [quote.session for number, quote in quotes.items() if number in cites]
+    sources = [source for each in cited for source in (each.feedback, each.instruction)]
+    for double, single in _QUOTED.findall(plain):
+        if not any(is_in((double or single).rstrip(".,"), source) for source in sources):
+            yield "words in quotation marks are not from a cited session"
 
 
 def may_be_repeated(text: str) -> bool:
@@ -150,15 +81,14 @@ def may_be_repeated(text: str) -> bool:
     )
 
 
-def passage(quote: str | None, source: str) -> str | None:
-    """The source's own spelling of a quote that differs at most in case, spacing and quote marks.
+def is_in(quote: str, source: str) -> bool:
+    """Whether the source has these words, whatever their case, spacing and quote marks.
 
-    It must be whole words: "able to" is not in "unable to", nor "it can" in "it can't".
+    They must be whole words: "able to" is not in "unable to", nor "it can" in "it can't".
     """
-    if not (words := (quote or "").translate(_STRAIGHT).split()):
-        return None
+    if not (words := quote.translate(_STRAIGHT).split()):
+        return False
     pattern = r"\s+".join(map(re.escape, words))
     start = r"(?<![a-z0-9])" if words[0][0].isascii() and words[0][0].isalnum() else ""
     end = r"(?!'?[a-z0-9])" if words[-1][-1].isascii() and words[-1][-1].isalnum() else ""
-    found = re.search(start + pattern + end, source.translate(_STRAIGHT), re.IGNORECASE)
-    return source[found.start() : found.end()] if found else None
+    return bool(re.search(start + pattern + end, source.translate(_STRAIGHT), re.IGNORECASE))

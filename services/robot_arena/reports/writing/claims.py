@@ -16,7 +16,7 @@ from robot_arena.reports.model.prompting import (
     reply_tokens,
     room_left,
 )
-from robot_arena.reports.writing.checks import MOST_CITATIONS, Checker, Cited, Draft, Rejected
+from robot_arena.reports.writing.checks import MOST_CITATIONS, problems_of
 from robot_arena.reports.writing.evidence import Quote
 from robot_arena.reports.writing.findings import Comparison, Finding, Writing
 from robot_arena.reports.writing.records import Records
@@ -94,12 +94,15 @@ class Writer:
         passed, rejected = [], {}
         if shown := dict(list(entries.items())[:most]):
             for name, claim in self._ask(self._question(shown)).model_dump(by_alias=True).items():
-                try:
-                    if claim:
-                        passed.append(self._check(self._topics[name], **claim))
-                except Rejected as why:
+                if not claim:
+                    continue
+                text, cites = " ".join(claim["text"].split()), dict.fromkeys(claim["cites"])
+                if problems := list(problems_of(text, cites, self._quotes[name], self._records)):
                     # Without the text itself, which a small model would only copy.
-                    rejected[name] = list(why.args)
+                    rejected[name] = problems
+                else:
+                    quotes = [self._quotes[name][number] for number in cites]
+                    passed.append(_finding(self._topics[name], text, quotes))
         return passed, rejected
 
     def _entry(self, name: str) -> Data:
@@ -128,14 +131,12 @@ class Writer:
         answer = create_model("Claims", __base__=Answer, **fields)
         return Question(self._model, "report", entries, answer, examples=[_EXAMPLE])
 
-    def _check(self, topic: Topic, text: str, cites: list[str]) -> Finding:
-        quotes = self._quotes[topic.name]
-        checker = Checker({number: each.session for number, each in quotes.items()}, self._records)
-        citations = [
-            Cited(session=number, quote=quotes[number].text if number in quotes else None)
-            for number in dict.fromkeys(cites)
-        ]
-        comparison = topic.record and Comparison.model_validate(topic.record, from_attributes=True)
-        draft = Draft(section=topic.section, text=text, citations=citations, comparison=comparison)
-        behaviour = topic.count and topic.count.behaviour
-        return checker.check(draft).model_copy(update={"behaviour": behaviour})
+
+def _finding(topic: Topic, text: str, quotes: Sequence[Quote]) -> Finding:
+    return Finding(
+        section=topic.section,
+        text=text,
+        comparison=topic.record and Comparison.model_validate(topic.record, from_attributes=True),
+        behaviour=topic.count and topic.count.behaviour,
+        quotes={quote.session.id: quote.text for quote in quotes},
+    )

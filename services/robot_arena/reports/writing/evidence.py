@@ -37,7 +37,6 @@ class Evidence:
     view_clear: bool | None
     lighting_good: bool | None
     cluttered: bool | None
-    instruction_clear: bool | None
     reasoning_needed: bool | None
 
     def cited(self, quote: str | None) -> Citation:
@@ -111,5 +110,5 @@ def _rows(view: Viewpoint) -> Select[*tuple[Any, ...]]:
         Session.id, Session.public_id, Session.instruction, Session.feedback, PolicyVersion.title,
         view.side, view.outcome, view.progress, view.other_progress, SceneLabel.category,
         SceneLabel.view_clear, SceneLabel.lighting_good, SceneLabel.cluttered,
-        SceneLabel.instruction_clear, SceneLabel.reasoning_needed,
+        SceneLabel.reasoning_needed,
     )  # fmt: skip
