@@ -239,7 +239,7 @@ def test_an_assignment_contacts_no_policy(api, person, monkeypatch):
 
 
 def test_the_public_list_has_the_official_shape_and_no_address(api, person, client, monkeypatch):
-    monkeypatch.setattr("robot_arena.broker.official.list_routes._BATCH", 1)
+    monkeypatch.setattr("robot_arena.broker.official.site_routes._BATCH", 1)
     play(api, client)
     client.terminate()
     later = api.complete(person, "TIE")

@@ -6,7 +6,6 @@ from sqlalchemy.orm import aliased
 from robot_arena.broker.integrity.holds import hold_copies
 from robot_arena.broker.integrity.takedowns import take_down_copies
 from robot_arena.broker.policies.admission import follow_check
-from robot_arena.broker.policies.versions import fix_execution
 from robot_arena.broker.sessions.lifecycle import end_failed_session, expire_idle_sessions
 from robot_arena.broker.status.metrics import ArenaGauges
 from robot_arena.core.database.tables.ingest import Media
@@ -27,7 +26,6 @@ _WITH_COPIES = (
 def on_policy_checked(event: PolicyChecked, delivery: Delivery) -> None:
     with delivery.effect() as db:
         follow_check(db, event)
-        fix_execution(db, event.policy_id)
 
 
 def on_rollout_failed(event: RolloutFailed, delivery: Delivery) -> None:

@@ -6,13 +6,13 @@ from wsgiref.types import WSGIApplication
 from flask import Flask, Response, g, make_response, render_template, request
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException
+from werkzeug.utils import find_modules, import_string
 from werkzeug.wrappers import Response as Reply
 
 from robot_arena.core.rates import new_limiter
 from robot_arena.core.settings import Settings
-from robot_arena.web import charts, links, visitor, wording
+from robot_arena.web import charts, links, pages, visitor, wording
 from robot_arena.web.api import Refused
-from robot_arena.web.pages import BLUEPRINTS
 from robot_arena.web.pages.sessions import video_to_show
 from robot_arena.wire.api.base import ErrorReply, Problem
 from robot_arena.wire.scenes import scene_cameras
@@ -43,8 +43,9 @@ def create_app(api: WSGIApplication, settings: Settings) -> WSGIApplication:
     )
     app.add_template_global(scene_cameras)
     app.add_template_global(video_to_show)
-    for blueprint in BLUEPRINTS:
-        app.register_blueprint(blueprint)
+    for module in find_modules(pages.__name__):
+        if blueprint := getattr(import_string(module), "blueprint", None):
+            app.register_blueprint(blueprint)
     app.before_request(_check_access)
     app.after_request(_add_headers)
     app.register_error_handler(Refused, _error_page)

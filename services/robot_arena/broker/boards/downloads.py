@@ -29,6 +29,7 @@ from robot_arena.core.boards import (
 from robot_arena.core.database.tables.ranking import Comparison, Snapshot
 from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.runtime import Runtime
+from robot_arena.wire.api.base import iso_time
 from robot_arena.wire.spreadsheet import as_text_cell
 
 _BATCH = 500
@@ -119,14 +120,12 @@ def _csv(names: list[str], batches: Iterator[Batch]) -> Iterator[str]:
 def _json(names: list[str], batches: Iterator[Batch]) -> Iterator[str]:
     yield "["
     for number, batch in enumerate(batches):
-        objects = (json.dumps(dict(zip(names, row, strict=True)), default=_iso) for row in batch)
+        objects = (
+            json.dumps(dict(zip(names, row, strict=True)), default=iso_time) for row in batch
+        )
         yield (",\n" if number else "\n") + ",\n".join(objects)
     yield "\n]\n"
 
 
 def _cell(value: object) -> object:
-    return _iso(value) if isinstance(value, datetime) else as_text_cell(value)
-
-
-def _iso(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")
+    return iso_time(value) if isinstance(value, datetime) else as_text_cell(value)

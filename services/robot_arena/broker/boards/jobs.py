@@ -11,10 +11,9 @@ from typing import Any
 import flask
 from sqlalchemy import Select, delete, func, select
 
-from robot_arena.broker.boards.versions import movements_without, unlisted
 from robot_arena.broker.http.access import viewer
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.core.boards import KEEP_RESULTS, question_key, result_of, waiting_requests
+from robot_arena.core.boards import question_key, result_of, waiting_requests
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.boards import BoardRequest
 from robot_arena.core.database.tables.ranking import JobResult
@@ -24,7 +23,7 @@ from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.secrets import digest
 from robot_arena.core.settings import Settings
-from robot_arena.wire.api.boards import BoardQuery, DryRunResult
+from robot_arena.wire.api.boards import BoardQuery
 
 MOST_REQUESTS = 2000
 _LOCK = "board requests"
@@ -38,7 +37,7 @@ def request_board(runtime: Runtime, question: BoardQuery, snapshot_id: int) -> N
 
     def must_ask(db: Transaction) -> bool:
         if known := db.scalar(select(BoardRequest).filter_by(key=key)):
-            _checked_result(db, known)
+            checked_result(db, known)
             waiting = db.scalar(waiting_requests().filter_by(id=known.id))
             if waiting and known.urgent >= urgent:
                 return False
@@ -55,27 +54,10 @@ def request_board(runtime: Runtime, question: BoardQuery, snapshot_id: int) -> N
             _ask(db, key, {"board": question.model_dump(exclude_none=True)}, asker, urgent)
 
 
-def request_dry_run(db: Transaction, start: list[int], stop: list[int]) -> int:
+def request_dry_run(db: Transaction, question: dict[str, Any]) -> int:
     """Ask the worker for a dry run. The limits on boards do not apply to it."""
     lock(db, _LOCK)
-    return _ask(db, f"dry-run-{secrets.token_hex(16)}", {"start": start, "stop": stop}, None, True)
-
-
-def dry_run_result(db: Transaction, request_id: int) -> DryRunResult:
-    request = db.get(BoardRequest, request_id)
-    if not request or "stop" not in request.question or request.created_at < now() - KEEP_RESULTS:
-        raise Refusal(404, f"there is no dry run {request_id}, or it is no longer kept")
-    result = _checked_result(db, request)
-    dry_run = DryRunResult(
-        id=request_id,
-        state="done" if result else "pending",
-        start_counting=len(request.question["start"]),
-        stop_counting=len(request.question["stop"]),
-        boards=result.boards if result else [],
-    )
-    for board in dry_run.boards:
-        board.policies = movements_without(unlisted(db, board.platform).all, board.policies)
-    return dry_run
+    return _ask(db, f"dry-run-{secrets.token_hex(16)}", question, None, True)
 
 
 def _ask(
@@ -94,7 +76,7 @@ def _ask(
     return request.id
 
 
-def _checked_result(db: Transaction, request: BoardRequest) -> JobResult | None:
+def checked_result(db: Transaction, request: BoardRequest) -> JobResult | None:
     """The request's result, if it has one. Refuses if the job failed."""
     result = result_of(db, request)
     if result and result.error:

@@ -13,7 +13,7 @@ from robot_arena.broker.boards.versions import pairs_without, standings_without,
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.people.organizations import find_organization
 from robot_arena.broker.policies.names import named_version
-from robot_arena.core.boards import official_method, platforms, present_snapshot, question_key
+from robot_arena.core.boards import platforms, present_snapshot, question_key
 from robot_arena.core.database.tables.ranking import Board, Breakdown, Review, Snapshot
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.runtime import Runtime
@@ -45,30 +45,6 @@ def leaderboard(runtime: Runtime, query: api.BoardQuery) -> api.Leaderboard:
 
 def pairs(runtime: Runtime, query: api.BoardQuery) -> api.Pairs:
     return api.Pairs(**_look_up(runtime, query, Board.pairs).reply())
-
-
-def official_leaderboard(db: Transaction, platform: str) -> api.OfficialLeaderboard:
-    """The board in the official shape, which cannot mark provisional policies and omits them."""
-    snapshot = present_snapshot(db, platform)
-    if snapshot is None:
-        return api.OfficialLeaderboard(last_updated=None, board=[])
-    question = {"platform": platform, "method": official_method(snapshot)}
-    key = question_key(api.BoardQuery.model_validate(question))
-    stored = select(Board.standings).filter_by(question=key, snapshot_id=snapshot.id)
-    board = api.Leaderboard(platform=platform, **db.execute(stored).scalar_one())
-    left_out = unlisted(db, platform).all
-    board.policies = [line for line in board.policies if line.policy not in left_out]
-    lines = [
-        api.OfficialStanding(
-            policy=line.policy,
-            score=round(line.score),
-            std=round(line.std, 1),
-            open_source=board.details[line.policy].open_source,
-            num_evals=line.comparisons,
-        )
-        for line in [line for line in board.policies if not line.provisional] or board.policies
-    ]
-    return api.OfficialLeaderboard(last_updated=snapshot.published_at, board=lines)
 
 
 def filters(db: Transaction, settings: Settings, platform: str) -> api.Filters:

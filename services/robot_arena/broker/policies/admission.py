@@ -82,7 +82,7 @@ def register_policy(db: Transaction, who: Caller, request: NewPolicy) -> Policy:
 
 
 def approve_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> None:
-    """Approve the current version. It joins the pool once it has passed the format check."""
+    """Approve the current version for the pool. Doing so without a trial is recorded as such."""
     _check_present(policy)
     if policy.status == PolicyStatus.PAUSED:
         resume_policy(db, who, policy, reason)
@@ -94,6 +94,7 @@ def approve_policy(db: Transaction, who: Caller, policy: Policy, reason: str) ->
 
 
 def pause_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> None:
+    """Take a policy out of the pool for a while."""
     if policy.status == PolicyStatus.PAUSED and not who.operator:
         return
     if policy.status not in (PolicyStatus.APPROVED, PolicyStatus.PAUSED):
@@ -104,6 +105,7 @@ def pause_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> N
 
 
 def resume_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> None:
+    """Put a paused policy back."""
     if policy.status != PolicyStatus.PAUSED:
         raise Refusal(409, f"the policy is {policy.status}, not paused")
     if policy.paused_by == "operator" and not who.operator:
@@ -122,6 +124,7 @@ def retire_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> 
 
 
 def recheck_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> None:
+    """Run the format check again. The policy is out of the pool until it passes."""
     # A server in use is checked only after its rollout, and the wait would give it away.
     if db.scalar(select(Session.id).filter_by(evaluator_id=who.id).where(IS_OPEN)):
         raise Refusal(
@@ -132,24 +135,28 @@ def recheck_policy(db: Transaction, who: Caller, policy: Policy, reason: str) ->
 
 
 def hide_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> None:
+    """Leave a policy out of the boards, the list and the pool. Its results stay in the fit."""
     policy.hidden = True
     record(db, who, "policy.hide", policy.name, reason)
 
 
 def unhide_policy(db: Transaction, who: Caller, policy: Policy, reason: str) -> None:
+    """Show a hidden policy again."""
     policy.hidden = False
     record(db, who, "policy.unhide", policy.name, reason)
 
 
 def follow_check(db: Transaction, event: PolicyChecked) -> None:
-    """Update a policy's status, and its version's fingerprint, from the relay's latest check."""
+    """Update a policy's status, and what is known of its version, from the relay's latest check."""
     policy = db.get_one(Policy, event.policy_id, with_for_update={"key_share": True})
     health = db.get(PolicyHealth, policy.id)
     if health is None or health.revision != policy.revision:
         return
     sound = health.healthy and health.format_ok
     if sound:
+        # A version keeps the weights and the way of playing chunks that first passed a check.
         policy.version.fingerprint = policy.version.fingerprint or health.fingerprint
+        policy.version.execution = policy.version.execution or health.execution
     if sound and policy.status == PolicyStatus.SUBMITTED:
         policy.status = PolicyStatus.CHECKED
     elif not sound and event.after_failure and policy.status == PolicyStatus.APPROVED:

@@ -92,46 +92,28 @@ def rename_policy(name: str, body: api.Renaming) -> api.Policy:
         return _one_policy(db, policy)
 
 
-@route(blueprint, "POST", "/policies/<name:name>/hide", Access.OPERATOR)
-def hide_policy(name: str, body: api.PolicyAction) -> api.Policy:
-    """Leave a policy out of the boards, the list and the pool. Its results stay in the fit."""
-    return _act(admission.hide_policy, name, body)
+def _add_action(action: Callable[[Transaction, Caller, Policy, str], None], access: Access) -> None:
+    """Give an action of `admission` its route, which its name and docstring describe."""
+
+    def act(name: str, body: api.PolicyAction) -> api.Policy:
+        with runtime().database.write() as db:
+            policy = admission.own_policy(db, caller(), name)
+            check_etag(body.etag, _etag(policy), _OUTDATED)
+            action(db, caller(), policy, body.reason or "")
+            return _one_policy(db, policy)
+
+    act.__name__, act.__doc__ = action.__name__, action.__doc__
+    verb = action.__name__.removesuffix("_policy")
+    route(blueprint, "POST", f"/policies/<name:name>/{verb}", access)(act)
 
 
-@route(blueprint, "POST", "/policies/<name:name>/unhide", Access.OPERATOR)
-def unhide_policy(name: str, body: api.PolicyAction) -> api.Policy:
-    """Show a hidden policy again."""
-    return _act(admission.unhide_policy, name, body)
-
-
-@route(blueprint, "POST", "/policies/<name:name>/approve", Access.OPERATOR)
-def approve_policy(name: str, body: api.PolicyAction) -> api.Policy:
-    """Put a policy into the pool. Approving it without a trial is recorded as such."""
-    return _act(admission.approve_policy, name, body)
-
-
-@route(blueprint, "POST", "/policies/<name:name>/pause", Access.SUBMITTER)
-def pause_policy(name: str, body: api.PolicyAction) -> api.Policy:
-    """Take a policy out of the pool for a while."""
-    return _act(admission.pause_policy, name, body)
-
-
-@route(blueprint, "POST", "/policies/<name:name>/resume", Access.SUBMITTER)
-def resume_policy(name: str, body: api.PolicyAction) -> api.Policy:
-    """Put a paused policy back."""
-    return _act(admission.resume_policy, name, body)
-
-
-@route(blueprint, "POST", "/policies/<name:name>/retire", Access.SUBMITTER)
-def retire_policy(name: str, body: api.PolicyAction) -> api.Policy:
-    """Take a policy out for good. Its results stay."""
-    return _act(admission.retire_policy, name, body)
-
-
-@route(blueprint, "POST", "/policies/<name:name>/recheck", Access.SUBMITTER)
-def recheck_policy(name: str, body: api.PolicyAction) -> api.Policy:
-    """Run the format check again. The policy is out of the pool until it passes."""
-    return _act(admission.recheck_policy, name, body)
+_add_action(admission.hide_policy, Access.OPERATOR)
+_add_action(admission.unhide_policy, Access.OPERATOR)
+_add_action(admission.approve_policy, Access.OPERATOR)
+_add_action(admission.pause_policy, Access.SUBMITTER)
+_add_action(admission.resume_policy, Access.SUBMITTER)
+_add_action(admission.retire_policy, Access.SUBMITTER)
+_add_action(admission.recheck_policy, Access.SUBMITTER)
 
 
 @route(blueprint, "GET", "/policies/<name:name>/reliability", Access.PUBLIC)
@@ -164,16 +146,6 @@ def list_failures(name: str, query: PageQuery) -> api.FailurePage:
         admission.own_policy(db, caller(), name, locked=False)
         failed = _rollouts(names.named_version(db, name)).where(Rollout.failed_at.is_not(None))
         return api.FailurePage(**paged(db, failed, query, failure))
-
-
-def _act(
-    action: Callable[[Transaction, Caller, Policy, str], None], name: str, body: api.PolicyAction
-) -> api.Policy:
-    with runtime().database.write() as db:
-        policy = admission.own_policy(db, caller(), name)
-        check_etag(body.etag, _etag(policy), _OUTDATED)
-        action(db, caller(), policy, body.reason or "")
-        return _one_policy(db, policy)
 
 
 def _rollouts(version: PolicyVersion) -> Select[*tuple[Any, ...]]:

@@ -15,7 +15,6 @@ from robot_arena.broker.policies.names import check_free, full_title, update_tit
 from robot_arena.broker.policies.pool import is_one_lab
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.policies import Policy, PolicyVersion
-from robot_arena.core.database.tables.relay import PolicyHealth
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce
@@ -80,13 +79,6 @@ def release_version(
     update_titles(db, policy)
     policy.versions.append(PolicyVersion(name=release.version, title=policy.name))
     record(db, who, "policy.release", titles[1], release.reason or "")
-
-
-def fix_execution(db: Transaction, policy_id: int) -> None:
-    """A version keeps the way of playing chunks with which its server first passed a check."""
-    policy, health = db.get_one(Policy, policy_id), db.get(PolicyHealth, policy_id)
-    if health and health.revision == policy.revision and health.healthy and health.format_ok:
-        policy.version.execution = policy.version.execution or health.execution
 
 
 def _readmit(db: Transaction, settings: Settings, who: Caller, policy: Policy) -> None:

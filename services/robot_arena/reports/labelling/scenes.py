@@ -11,7 +11,7 @@ from robot_arena.core.boards import COUNTED
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.reports import SceneLabel
-from robot_arena.core.database.tables.sessions import Episode, Session, Upload
+from robot_arena.core.database.tables.sessions import SHOWN_UPLOAD, Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.runtime import Runtime
 from robot_arena.reports.labelling.categories import Categories
@@ -78,8 +78,7 @@ def _frame_keys(db: Transaction, session_id: int) -> list[str] | None:
         .join(Upload)
         .outerjoin(Media)
         .where(Episode.session_id == session_id, Episode.label.in_(LABELS))
-        .where(Episode.cut_reason.is_(None), ~Upload.replaced, Upload.kind != TRAJECTORY)
-        .where(Upload.taken_down_at.is_(None))
+        .where(SHOWN_UPLOAD, Upload.kind != TRAJECTORY)
         .order_by(Episode.label.desc())
     ).all()
     if any(video.upload_id is None for video in videos):

@@ -46,6 +46,11 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def iso_time(moment: datetime | None) -> str | None:
+    """A time in UTC, as the API's models write it."""
+    return moment.isoformat().replace("+00:00", "Z") if moment else None
+
+
 def _small(record: dict[str, JsonValue]) -> dict[str, JsonValue]:
     if len(text := json.dumps(record, allow_nan=False)) > MAX_RECORD or "\\u0000" in text:
         raise ValueError(f"must be at most {MAX_RECORD:,} characters of JSON, with no NUL")

@@ -312,27 +312,6 @@ class BoardChange(BaseModel):
     policies: list[Movement]
 
 
-class DryRunResult(BaseModel):
-    id: int
-    state: Literal["pending", "done"] = Field(description="Pending comes with 202.")
-    start_counting: int = Field(description="Sessions.")
-    stop_counting: int
-    boards: list[BoardChange] = Field(default=[], description="One for each platform touched.")
-
-
 class ExportQuery(PlatformQuery):
     all: bool = Field(default=False, description="Add uncounted sessions. Needs an operator.")
     format: Literal["csv", "json"] = "csv"
-
-
-class OfficialStanding(BaseModel):
-    policy: str
-    score: int
-    std: float
-    open_source: bool
-    num_evals: int
-
-
-class OfficialLeaderboard(BaseModel):
-    last_updated: datetime | None
-    board: list[OfficialStanding]

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from robot_arena.wire.api.base import Etag, Moment, Name, Page, PageQuery, Reason, Request
-from robot_arena.wire.api.boards import DryRunResult
+from robot_arena.wire.api.boards import BoardChange
 from robot_arena.wire.api.sessions import Preference, SessionStatus
 
 
@@ -128,7 +128,12 @@ class DryRun(Request):
         return self
 
 
-class Preview(Notes, DryRunResult):
+class Preview(Notes):
+    id: int
+    state: Literal["pending", "done"] = Field(description="Pending comes with 202.")
+    start_counting: int = Field(description="Sessions.")
+    stop_counting: int
+    boards: list[BoardChange] = Field(default=[], description="One for each platform touched.")
     etag: str = Field(description="Send it with the change, which is refused if it is out of date.")
     outdated: bool = Field(description="What it was worked out from has changed. Start another.")
 

@@ -3,40 +3,13 @@
 The broker writes those that are not named for another service.
 """
 
-from robot_arena.core.database.tables import (
-    boards,
-    experiments,
-    facts,
-    imports,
-    ingest,
-    integrity,
-    ledger,
-    outbox,
-    people,
-    platforms,
-    policies,
-    ranking,
-    relay,
-    reports,
-    sessions,
-)
+import importlib
+import pkgutil
+
 from robot_arena.core.database.tables.base import Base
 
-__all__ = [
-    "Base",
-    "boards",
-    "experiments",
-    "facts",
-    "imports",
-    "ingest",
-    "integrity",
-    "ledger",
-    "outbox",
-    "people",
-    "platforms",
-    "policies",
-    "ranking",
-    "relay",
-    "reports",
-    "sessions",
-]
+__all__ = ["Base"]
+
+# Tables refer to each other by name, so all of them have to be declared before any is used.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -154,6 +154,10 @@ class Upload(Base):
     episode: Mapped[Episode] = relationship(back_populates="uploads")
 
 
+# An episode's files as they are shown: of the attempt that stands, not replaced or taken down.
+SHOWN_UPLOAD = and_(Episode.cut_reason.is_(None), ~Upload.replaced, Upload.taken_down_at.is_(None))
+
+
 class Hold(Base):
     """A reason why a session waits for the operator."""
 
