@@ -1,4 +1,5 @@
 import socket
+import threading
 import time
 import uuid
 
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from robot_arena.relay import link
+from robot_arena.relay import link, rollouts
 from robot_arena.wire.codec import MAX_FRAME_BYTES, RESET_REPLY
 from tests.support.policy_servers import CONFIG, observation
 from tests.support.waiting import wait_for
@@ -198,3 +199,22 @@ def test_any_replica_serves_any_ticket(rig):
 
     wait_for(lambda: rig.rollout(trial).inferences == 4)
     assert len({seen["session_id"] for seen in server.observations}) == 1
+
+
+def test_counts_that_are_being_written_when_the_relay_stops_are_kept(rig, monkeypatch):
+    rig.admitted()
+    trial, writing, add_all = rig.session(), threading.Event(), rollouts._add_all
+
+    def slowly(db, batch):
+        if any(activity.inferences for activity in batch):
+            writing.set()
+            time.sleep(0.3)
+        add_all(db, batch)
+
+    monkeypatch.setattr(rollouts, "_add_all", slowly)
+    client = rig.connect(trial)
+    client.infer()
+    client.infer()
+    assert writing.wait(30)
+    rig.replicas[0].stop()
+    assert rig.rollout(trial).inferences == 2

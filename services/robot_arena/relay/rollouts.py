@@ -1,5 +1,6 @@
 """Records rollouts' inference counts, latencies and failures."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -69,6 +70,7 @@ class RolloutLog:
     def __init__(self, records: Records) -> None:
         self._records = records
         self._waiting: dict[tuple[int, str, int], Activity] = {}
+        self._flushing = asyncio.Lock()
 
     def buffer(self, activity: Activity) -> None:
         key = (activity.side.session_id, activity.side.label, activity.side.attempt)
@@ -84,16 +86,21 @@ class RolloutLog:
         await self._records.write(lambda db: _fail(db, activity, failure))
 
     async def flush(self) -> None:
-        # In order, so that two replicas cannot deadlock.
-        batch, self._waiting = [activity for _, activity in sorted(self._waiting.items())], {}
-        if not batch:
-            return
-        try:
-            await self._records.write(lambda db: _add_all(db, batch))
-        except Exception:
-            for activity in batch:
-                self.buffer(activity)
-            raise
+        """A cancelled flush still writes its batch, and the next one waits for it."""
+        await asyncio.shield(self._flush())
+
+    async def _flush(self) -> None:
+        async with self._flushing:
+            # In order, so that two replicas cannot deadlock.
+            batch, self._waiting = [activity for _, activity in sorted(self._waiting.items())], {}
+            if not batch:
+                return
+            try:
+                await self._records.write(lambda db: _add_all(db, batch))
+            except Exception:
+                for activity in batch:
+                    self.buffer(activity)
+                raise
 
 
 def _add_all(db: Transaction, batch: Sequence[Activity]) -> None:
