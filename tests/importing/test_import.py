@@ -1,5 +1,6 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -75,7 +76,10 @@ def test_the_papers_dump_gives_the_reference_boards(stores, real_data, tmp_path)
             assert boards["davidson"][name]["std"] == pytest.approx(200 * std, abs=1)
             assert boards["task"][name]["score"] == pytest.approx(1500 + 200 * task, abs=4)
             assert boards["progress"][name]["score"] == pytest.approx(progress, abs=0.01)
-        assert wait_for(lambda: stack.client.get("/findings")["audits"])
+        # An earlier audit may have seen only a part of the dump.
+        whole = [stack.client.get("/leaderboard")["snapshot_id"]]
+        audits = partial(stack.client.get, "/findings")
+        wait_for(lambda: [run["snapshot_id"] for run in audits()["audits"]] == whole)
         assert stack.client.get("/findings")["items"] == []
         assert stack.client.get("/parked-events")["items"] == []
 
