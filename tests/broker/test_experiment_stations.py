@@ -6,9 +6,12 @@ import pytest
 
 from robot_arena.core.backup.restoring import restore
 from robot_arena.core.backup.saving import save
+from robot_arena.core.events.kinds import PolicyChecked
+from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.ingest.tasks import CONSUMER as INGEST
+from robot_arena.wire.config import OVERLAP
 from tests.experiments.lab import SCORES, Lab, request
 from tests.experiments.test_rounds import leave_idle
 from tests.support.api import Api
@@ -189,3 +192,18 @@ def test_a_round_that_was_played_again_is_not_taken_back(api):
     leave_idle(api, hours=1)
     assert lab.ask(station_id="b")["round"]["number"] == 1
     lab.person.post(f"{lab.path}/rounds/recover", {"voucher": left["voucher"]}, 409)
+
+
+@embedded
+def test_overlap_needs_a_station_that_can_and_a_server_cannot_change_its_execution(api):
+    lab = Lab(api)
+    config = {"action_space": "joint_position", "execution": "overlap"}
+    lab.set_health("oak", config=config, needs=OVERLAP)
+    with api.runtime.database.write() as db:
+        announce(db, PolicyChecked(lab.policy("oak").id))
+    lab.settle()
+    assert OVERLAP in str(lab.ask(status=409, history=True))
+    assert lab.ask(history=True, overlap=True)["round"]
+
+    lab.set_health("oak", config=config | {"execution": "wait"})
+    assert "other weights or settings" in lab.ask(history=True, overlap=True)["notice"]
