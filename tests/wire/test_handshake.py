@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import PIL.Image
 import pytest
 
 from robot_arena.wire.codec import UnreadableFrame, pack, unpack
@@ -111,3 +112,11 @@ def test_an_array_in_msgpack_numpys_dialect_is_named():
     array = {b"nd": True, b"type": "<f4", b"kind": b"", b"shape": [1, 2], b"data": bytes(8)}
     with pytest.raises(UnreadableFrame, match="dialect of the msgpack-numpy package"):
         unpack(pack({"actions": array}))
+
+
+@pytest.mark.parametrize(("official", "kind"), [(True, "LANCZOS"), (False, "BILINEAR")])
+def test_only_the_official_platform_is_stretched_with_the_official_clients_filter(official, kind):
+    image = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
+    expected = PIL.Image.fromarray(image).resize((20, 20), PIL.Image.Resampling[kind])
+    found = fitted(image, asking(image_resolution=[20, 20]), official=official)
+    np.testing.assert_array_equal(found, expected)

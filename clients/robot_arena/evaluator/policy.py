@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -78,9 +79,10 @@ class Policy:
     def _infer(
         self, task: str, steps: Sequence[Step], meanwhile: Continuation, asked_at: float
     ) -> Answer:
+        fit = partial(fitted, config=self.config, official=self._platform.official)
         *history, present = (
             {observation_key(name): values for name, values in state.items()}
-            | {observation_key(name): fitted(image, self.config) for name, image in images.items()}
+            | {observation_key(name): fit(image) for name, image in images.items()}
             for images, state in steps
         )
         message: dict[str, Any] = {"prompt": task, "history": history, **present}

@@ -11,9 +11,14 @@ from robot_arena.wire.config import MAX_IMAGE_BYTES, PolicyConfig
 
 Image = NDArray[np.uint8]
 
+_BILINEAR, _LANCZOS = PIL.Image.Resampling.BILINEAR, PIL.Image.Resampling.LANCZOS
 
-def fitted(image: Image, config: PolicyConfig) -> Image:
-    """Stretched as the official client does it or, with `pad_images`, padded as openpi does."""
+
+def fitted(image: Image, config: PolicyConfig, *, official: bool = False) -> Image:
+    """Stretched as torchvision does it or, with `pad_images`, padded as openpi does.
+
+    On the `official` platform it is stretched as that client does it, which takes twice as long.
+    """
     if config.native_images:
         return _within_a_frame(image, config)
     height, width, _ = config.image_shape
@@ -21,9 +26,9 @@ def fitted(image: Image, config: PolicyConfig) -> Image:
         return image
     source = PIL.Image.fromarray(image)
     if not config.pad_images:
-        return np.asarray(source.resize((width, height), PIL.Image.Resampling.LANCZOS))
+        return np.asarray(source.resize((width, height), _LANCZOS if official else _BILINEAR))
     inner = largest_within((source.height, source.width), (height, width))
-    return padded(np.asarray(source.resize(inner[::-1], PIL.Image.Resampling.BILINEAR)), config)
+    return padded(np.asarray(source.resize(inner[::-1], _BILINEAR)), config)
 
 
 def _within_a_frame(image: Image, config: PolicyConfig) -> Image:
