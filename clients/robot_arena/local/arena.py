@@ -28,13 +28,20 @@ LAB_NETWORKS = "127.0.0.0/8,::1/128,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.
 # Loaded once, before the services are forked. None may import prometheus_client, which the broker
 # has to set up first.
 _SHARED_MODULES = (
+    "PIL.Image",
+    "celery.app.amqp",
+    "celery.app.control",
     "celery.apps.worker",
+    "celery.backends.base",
     "celery.concurrency.solo",
+    "celery.worker.components",
     "celery.worker.consumer",
+    "robot_arena.core.boards",
     "robot_arena.core.events.outbox",
     "robot_arena.core.events.queue",
     "robot_arena.core.runtime",
     "robot_arena.wire.api.experiments",
+    "wsgiref.simple_server",
 )
 # An experiment's first round needs none of these.
 _LATER = (Service.INGEST, Service.REPORTS, Service.LEDGER)

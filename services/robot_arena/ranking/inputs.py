@@ -14,6 +14,7 @@ from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 
+BOARDS_LOCK = "boards"
 _VERSION = version("robot-arena")
 # Past this many, comparing every session is quicker than naming them.
 _MOST_NAMED = 5000

@@ -25,8 +25,7 @@ from robot_arena.core.events.delivery import Park
 from robot_arena.core.runtime import Runtime
 from robot_arena.ranking.fitting import NothingToRank, answer, fit, movements
 from robot_arena.ranking.frames import amended, comparisons_of, input_of, read_frame
-from robot_arena.ranking.inputs import recipe
-from robot_arena.ranking.publishing import BOARDS_LOCK
+from robot_arena.ranking.inputs import BOARDS_LOCK, recipe
 from robot_arena.wire.api.boards import BoardQuery
 
 MOST_CACHED = 500

@@ -15,13 +15,10 @@ from robot_arena.core.runtime import Runtime
 from robot_arena.ranking import tallies
 from robot_arena.ranking.fitting import answer
 from robot_arena.ranking.frames import comparisons_of, input_of
-from robot_arena.ranking.inputs import same_recipe, take_snapshots
+from robot_arena.ranking.inputs import BOARDS_LOCK, same_recipe, take_snapshots
 from robot_arena.ranking.metrics import REFIT_SECONDS
 from robot_arena.sheets.tables import Comparisons, TableError
 from robot_arena.wire.api.boards import METHODS, BoardQuery
-
-BOARDS_LOCK = "boards"
-
 
 log = structlog.get_logger()
 

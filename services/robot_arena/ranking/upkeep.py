@@ -12,8 +12,7 @@ from robot_arena.core.events.kinds import CatalogChanged
 from robot_arena.core.events.outbox import announce
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
-from robot_arena.ranking.inputs import is_outdated
-from robot_arena.ranking.publishing import BOARDS_LOCK
+from robot_arena.ranking.inputs import BOARDS_LOCK, is_outdated
 
 # How long a filtered board may be served after a later snapshot has come.
 KEEP_STALE = timedelta(hours=1)
