@@ -56,7 +56,9 @@ def on_upload(event: EpisodeUploaded, delivery: Delivery) -> None:
         if db.get(Media, upload.id):
             return
         db.add(media)
-        announce(db, (MediaRejected if media.error else MediaReady)(event.session_id, upload.id))
+        # Unrung, so that each consumer takes a second's videos together.
+        kind = MediaRejected if media.error else MediaReady
+        announce(db, kind(event.session_id, upload.id), ring=False)
     VIDEOS.labels(outcome).inc()
 
 
