@@ -1,17 +1,19 @@
 """Goals, the pick, resting, speed and conditions, through the real scheduling rules.
 
 python -m venv peers && peers/bin/pip install fieldtrial==0.3.0
-python -m benchmarks.comparing_goals [PART ...] [--repeats N] [--peers peers/bin/python]
+python -m benchmarks.comparing_goals [PART ...] [--repeats N] [--peers PYTHON] [--release PYTHON]
 """
 
 import argparse
 import tempfile
 import time
 from dataclasses import replace
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
+from scipy.stats import sem
 
 from benchmarks.comparing import theirs
 from benchmarks.experiments import design_of, played, run, run_all
@@ -43,6 +45,10 @@ def timed(random, rates, ahead):
     return scene
 
 
+def share(outcomes):
+    return f"{100 * np.mean(outcomes):.1f}% ± {100 * sem(np.array(outcomes, float)):.1f}"
+
+
 def errors(random, repeats, _):
     """Each case lies on its goal's boundary, where the named answer is only just wrong."""
     print(f"Wrong answers, with a look after every round; {repeats} experiments")
@@ -60,26 +66,26 @@ def errors(random, repeats, _):
         ("no", "at_least", [0.9], {"threshold": 0.9}),
         ("no", "at_least", [0.5] * 3, {"threshold": 0.5}),
     ):
-        answers, tasks = np.zeros(2), 1 if len(rates) < 3 else 4
+        answers, tasks = [], 1 if len(rates) < 3 else 4
         for _ in range(repeats if len(rates) < 3 else repeats // 4):
             design = design_of(len(rates), tasks, 200, random, goal=goal, **settings)
             scene = coins(random, rates)
             rounds = run_all(design, scene) if len(rates) < 3 else run(design, scene, random)
-            answers += decide(design, rounds).answer == wrong, 1
-        print(f"  {goal}, {rates}: a wrong {wrong} in {answers[0] / answers[1]:.1%}", flush=True)
+            answers.append(decide(design, rounds).answer == wrong)
+        print(f"  {goal}, {rates}: a wrong {wrong} in {share(answers)}", flush=True)
     for title, rates, ahead, right in (
         ("equal times", [0.95, 0.95], 0.5, [None]),
         ("the faster one just too unreliable", [0.85 - NUDGE, 0.95], 1, [None, "1"]),
     ):
-        false = np.zeros(2)
-        for _ in range(repeats):
+        false, claims = [], []
+        for _ in range(repeats // 2):
             design = design_of(2, 1, 200, random, goal="fastest", margin=0.1)
             rounds = run_all(design, timed(random, rates, ahead))
-            false[0] += decide(design, rounds).best not in right
+            false.append(decide(design, rounds).best not in right)
             if ahead == 0.5:
-                false[1] += analyse(replace(design, goal="best"), rounds).speed[0].decided
-        claims = f", a false speed claim in {false[1] / repeats:.1%}" if ahead == 0.5 else ""
-        print(f"  fastest, {title}: a wrong yes in {false[0] / repeats:.1%}{claims}", flush=True)
+                claims.append(analyse(replace(design, goal="best"), rounds).speed[0].decided)
+        claimed = f", a false speed claim in {share(claims)}" if claims else ""
+        print(f"  fastest, {title}: a wrong yes in {share(false)}{claimed}", flush=True)
 
 
 def steering(random, repeats, _):
@@ -111,22 +117,34 @@ def even_loss(random, rates, budget):
     return 100 * (max(rates) - np.take(rates, (wins + random.random(wins.shape)).argmax(1))).mean()
 
 
+def expected_loss(orders, rounds, chosen):
+    """The mean points lost over all `orders` of the rates, each weighed by its likelihood.
+
+    The true order is drawn uniformly, so this has the mean of the points really lost, and about a
+    fifth of their variance (Rao and Blackwell's theorem).
+    """
+    counts = np.zeros((2, orders.shape[1]))
+    for each in rounds:
+        for name, score in each.scores.items():
+            counts[int(score), int(name)] += 1
+    logs = np.log1p(-orders) @ counts[0] + np.log(orders) @ counts[1]
+    return 100 * softmax(logs) @ (orders.max() - orders[:, chosen])
+
+
 def pick(random, repeats, _):
     print(f"Points lost by the pick, against an even spread; {repeats} experiments")
     for tasks, rates, budget in product((1, 5), LADDERS, (60, 120)):
-        losses = []
-        for _ in range(repeats):
-            design, shuffled = design_of(len(rates), tasks, budget, random), random.permuted(rates)
-            chosen = analyse(design, run(design, coins(random, shuffled), random)).pick.policy
-            losses.append(100 * (max(rates) - shuffled[int(chosen)]))
-        own, error, even = (
-            np.mean(losses),
-            np.std(losses) / repeats**0.5,
-            even_loss(random, rates, budget),
-        )
+        orders, losses = np.unique(list(permutations(rates)), axis=0), []
+        for true in random.choice(orders, repeats):
+            design = design_of(len(rates), tasks, budget, random)
+            rounds = run(design, coins(random, true), random)
+            chosen = int(analyse(design, rounds).pick.policy)
+            losses.append((expected_loss(orders, rounds, chosen), 100 * (max(true) - true[chosen])))
+        even = even_loss(random, rates, budget)
+        (own, plain), errors = np.mean(losses, axis=0) / even, sem(losses) / even
         print(
-            f"  {len(rates)} policies, {tasks} tasks, {budget} rollouts: {own:.2f} against"
-            f" {even:.2f}: {own / even:.2f} ± {error / even:.2f}",
+            f"  {len(rates)} policies, {tasks} tasks, {budget} rollouts: {own:.3f} ±"
+            f" {errors[0]:.3f} of {even:.2f}; as they fell, {plain:.2f} ± {errors[1]:.2f}",
             flush=True,
         )
 
@@ -148,30 +166,33 @@ def calibration(random, repeats, _):
 
 
 def proof(random, repeats, peers):
-    """All three have the same scenes. Without resting, every unbeaten policy plays."""
-    repeats, budget = repeats // 10, 2000
-    print(f"Rollouts to a proved best, within {budget}; {repeats} experiments")
-    for rates, tasks in (
-        ([0.8, 0.5, 0.4, 0.3, 0.2], 1),
-        ([0.8, 0.5, 0.5, 0.5, 0.5], 5),
-        (LADDERS[0], 10),
-        ([0.8, 0.5], 1),
+    """All have the same scenes. An experiment with no proof counts as its whole budget."""
+    print(f"Rollouts to a proved best; {repeats} experiments")
+    for rates, tasks, budget in (
+        ([0.8, 0.5, 0.4, 0.3, 0.2], 1, 300),
+        ([0.8, 0.5, 0.5, 0.5, 0.5], 5, 600),
+        (LADDERS[0], 10, 2000),
+        ([0.8, 0.5], 1, 200),
+        ([0.8, 0.5], 1, 2000),
+        ([0.8, 0.6], 5, 1000),
     ):
         sequences = (random.random((repeats, budget // 2, len(rates))) < rates).astype(float)
-        used = np.zeros((2, repeats))
-        for way, (repeat, scores) in product((0, 1), enumerate(sequences)):
-            design, rows = design_of(len(rates), tasks, budget, random), iter(scores)
-            rounds = run(design, lambda _, rows=rows: next(rows), random, resting=not way)
-            used[way, repeat] = rollouts_used(rounds)
-        own, even = used.mean(axis=1)
-        line = (
-            f"  {rates}, {tasks} tasks: {own:.0f}; {own / even:.2f} of {even:.0f} without resting"
-        )
-        if peers:
-            with tempfile.TemporaryDirectory() as scratch:
-                other = theirs("fieldtrial", sequences, peers, Path(scratch))[:, 0]
-            other = np.minimum(other, budget).mean()
-            line += f"; {own / other:.2f} of fieldtrial's {other:.0f}"
+        own, proved = [], 0
+        for rows in map(iter, sequences):
+            design = design_of(len(rates), tasks, budget, random)
+            rounds = run(design, lambda _, rows=rows: next(rows), random)
+            best = decide(design, rounds).best
+            own.append(rollouts_used(rounds) if best else budget)
+            proved += best is not None
+        line = f"  {rates}, {tasks} tasks, {budget}: {np.mean(own):.0f}, {proved} proved"
+        for peer, python in ((f"release-{tasks}", peers.release), ("fieldtrial", peers.peers)):
+            if python:
+                with tempfile.TemporaryDirectory() as scratch:
+                    used, named, _ = theirs(peer, sequences, python, Path(scratch)).T
+                other = np.where(named < 0, budget, np.minimum(used, budget))
+                ratio = np.mean(own) / other.mean()
+                error = sem(own - ratio * other) / other.mean()
+                line += f"; {ratio:.2f} ± {error:.2f} of {peer.split('-')[0]}'s {other.mean():.0f}"
         print(line, flush=True)
 
 
@@ -189,14 +210,14 @@ def baseline(random, repeats, _):
 
 
 def speed(random, repeats, _):
-    found = np.zeros(2)
+    found = []
     for _ in range(repeats):
         design = design_of(2, 1, 200, random, goal="fastest", margin=0.1)
         rounds = run_all(design, timed(random, [0.95, 0.95], 0.7))
         (line,) = analyse(replace(design, goal="best", margin=0), rounds).speed
-        found += line.decided and line.faster == "0", decide(design, rounds).best == "0"
-    decided, named = found / repeats
-    print(f"Faster on 70% of scenes, in 100 rounds: decided {decided:.0%}, fastest {named:.0%}")
+        found.append((line.decided and line.faster == "0", decide(design, rounds).best == "0"))
+    decided, named = map(share, zip(*found, strict=True))
+    print(f"Faster on 70% of scenes, in 100 rounds: decided {decided}, fastest {named}")
 
 
 def scenes(random, repeats, _):
@@ -264,9 +285,10 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; else all")
     parser.add_argument("--repeats", type=int, default=1000)
     parser.add_argument("--peers", help="a Python that has fieldtrial")
+    parser.add_argument("--release", help="a Python that has the last release")
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
-        parts[name](np.random.default_rng(0), arguments.repeats, arguments.peers)
+        parts[name](np.random.default_rng(0), arguments.repeats, arguments)
 
 
 if __name__ == "__main__":

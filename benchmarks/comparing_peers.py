@@ -5,6 +5,7 @@ None is a dependency of the project: STEP's licence is non-commercial, and N-SCO
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,22 @@ def eliminate(scores):
     return used, int(result.best or -1), time.process_time() - start
 
 
+def released(scores, tasks):
+    """The last release's experiment on [round, policy], with a budget of two rollouts a round."""
+    from robot_arena.stats.comparing.schedule import Design, decide, next_round, rollouts_used
+
+    start, names = time.process_time(), tuple(map(str, range(scores.shape[1])))
+    design = Design(
+        policies=names, tasks=tuple(map(str, range(tasks))), budget=2 * len(scores), seed=0
+    )
+    rounds, last, latest = [], None, decide(design, [])
+    while last := next_round(design, last, rollouts_used(rounds), latest.playing):
+        rounds.append(replace(last, scores=dict(zip(names, scores[len(rounds)], strict=True))))
+        if last.position == last.cycle_rounds and (latest := decide(design, rounds)).best:
+            break
+    return rollouts_used(rounds), int(latest.best or -1), time.process_time() - start
+
+
 def main(peer, source, target):
     """For each [round, policy] sequence: rounds used, winner (or -1), and processor seconds.
 
@@ -42,6 +59,9 @@ def main(peer, source, target):
     sequences = np.load(source)
     if peer == "fieldtrial":
         np.save(target, [eliminate(scores) for scores in sequences])
+        return
+    if peer.startswith("release-"):  # and the number of tasks
+        np.save(target, [released(scores, int(peer.split("-")[1])) for scores in sequences])
         return
     test = new_test(peer, sequences.shape[1])
     results = np.load(target).tolist() if Path(target).exists() else []

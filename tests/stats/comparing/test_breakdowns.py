@@ -57,7 +57,7 @@ def test_policies_that_swap_places_in_an_experiment_are_said_to():
         *experiment(lambda name, scene, n: (name == "oak") == (scene["object"] == "cup"))
     )
     assert result.best is None and result.headline.startswith("Take")
-    assert "disagree by object" in result.summary and "oak" in result.swaps[0].policies
+    assert "disagree by object" in str(result) and "oak" in result.swaps[0].policies
 
 
 def test_a_swap_across_unevenly_run_settings_names_no_best():
@@ -95,7 +95,7 @@ def test_the_result_says_how_each_policy_ran(waited, said, tmp_path):
     oak, elm = result.policies
     assert (elm.time, elm.rate, elm.waited, elm.limited) == (10, 16, waited / 10, 0.25)
     assert (elm.inference_median, elm.inference_max, oak.rate) == (0.3, 1.4, None)
-    assert ("waited far more for elm than for oak" in result.summary) == said
+    assert ("waited far more for elm than for oak" in str(result)) == said
     assert "| elm | 10.0 s | 16.0 Hz | 300 ms | 1,400 ms |" in result.to_markdown()
     assert exported(design, rounds, tmp_path) == result
 

@@ -102,5 +102,5 @@ def test_an_export_carries_the_goal_and_that_it_was_stopped_and_not_blind(tmp_pa
     rounds = scored(design, [WIN, LOSS] * 4)
     result = exported(design, rounds, tmp_path, stopped=True)
     assert result == analyse(design, rounds, stopped=True) and result.goal == "no_worse"
-    assert "adding to this one is not valid" in result.summary and "not blind" in result.summary
+    assert "adding to this one is not valid" in str(result) and "not blind" in str(result)
     assert "goal was no_worse" in compare(tmp_path / "export.csv", goal="best").warnings[0]

@@ -44,13 +44,15 @@ def pair_of(result, first, second):
         ("no_worse", OLD, {"old": 0.5, "a": 0.35}, None, None, "Take old for now, but a is not"),
         ("at_least", {"threshold": 0.8}, {"a": 1}, "yes", None, "Yes: a is at 80% or more."),
         ("at_least", {"threshold": 0.8}, {"a": 1, "b": 0.4}, "no", None, "No: b is below 80%."),
-        ("at_least", {"threshold": 0.8}, {"a": 0.8}, None, None, "Not settled: a is not proved"),
+        ("at_least", {"threshold": 0.8}, {"a": 0.8}, None, None, "Not settled: a is not "),
     ],
 )
 def test_each_goal_answers_its_own_question(goal, settings, rates, answer, best, headline, budget):
     result = compare(sheet(**rates), goal=goal, budget=budget, **settings)
     assert (result.goal, result.answer, result.best) == (goal, answer, best)
     assert result.headline.startswith(headline) and result.summary.startswith(result.headline)
+    assert len(result.summary.split()) <= 32 and result.notes[-1].startswith("From ")
+    assert ("stopped early" in str(result)) == bool(best and budget)
     assert (result.badge is None) == (answer is None)
     json.dumps(result.to_dict(), allow_nan=False)
     for line in result.policies:  # no interval contradicts a claim, or the lack of one
@@ -140,7 +142,7 @@ def test_an_estimate_runs_everyone_evenly_and_claims_nothing_before_its_end():
     assert (final.answer, final.best, final.test) == ("yes", "oak", "exact sign test")
     assert {line.rollouts for line in final.tasks} == {2} and len(final.tasks) == 36
     assert state_of(design, rounds, final) is State.DECIDED
-    assert "early stop" not in final.summary
+    assert "stopped early" not in str(final)
 
 
 def test_a_policy_that_is_settled_stops_playing_for_a_gate():
@@ -195,11 +197,32 @@ def test_the_pick_compares_policies_on_the_scenes_that_they_shared():
         dict(zip(("round", "policy", "score"), zip(*rows, strict=True), strict=True)), budget=200
     )
     assert result.pick.policy == "oak" and result.policies[0].mean < 0.7
+    assert "oak scores 40%: +30 points from ash on the scenes that both ran" in str(result)
+
+
+def test_scenes_that_one_policy_ran_alone_count_for_the_pick_as_they_do_for_its_rate():
+    scores = {"oak": [1] * 4 + [0] * 6, "elm": [1] * 8 + [0] * 2, "ash": [1] * 9 + [0] * 11}
+    rows = [(n, name, score) for name, own in scores.items() for n, score in enumerate(own)]
+    result = compare(dict(zip(("round", "policy", "score"), zip(*rows, strict=True), strict=True)))
+    assert result.pick.policy == "elm" and "+35 points" in result.notes[0]
+    assert "| elm | ash | +35 |" in result.to_markdown()
+
+
+def test_a_pick_without_the_highest_rate_says_why():
+    table = {"policy": ["oak"] * 40 + ["elm"] + ["ash"] * 40}
+    result = compare(table | {"success": [1] * 38 + [0, 0] + [1] + [1, 0] * 20})
+    assert result.pick.policy == "oak" and "elm" not in result.summary
+    assert result.notes[1].startswith("elm's 100% is higher, but the choice of oak allows for")
 
 
 def test_the_pick_of_two_equal_policies_is_a_coin_toss():
     pick = compare({"oak": [1, 0] * 20, "elm": [0, 1] * 20}).pick
     assert pick.chance_best == pytest.approx(0.5, abs=0.03) and 0.01 < pick.expected_loss < 0.05
+
+
+@pytest.mark.parametrize("baseline", ["oak", "elm"])
+def test_a_tie_keeps_the_baseline(baseline):
+    assert compare({"oak": [1, 0] * 20, "elm": [0, 1] * 20}, baseline).pick.policy == baseline
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -17,8 +18,11 @@ def test_the_sentence_has_what_a_paper_needs():
     result = compare({"oak": [1] * 18 + [0] * 2, "elm": [1] * 6 + [0] * 14}, baseline="ELM")
     assert result.summary == (
         "Take oak: it is the best policy. oak scores 90% against 30% for elm: +60 points, 95%"
-        " interval 26 to 81 (40 rollouts, taken as fixed beforehand; exact sign test)."
+        " interval 26 to 81."
     )
+    assert result.notes == ("From 40 rollouts, taken as fixed beforehand; exact sign test.",)
+    for shown in (str(result), result.to_markdown(), result.to_latex(), result._repr_html_()):
+        assert result.notes[0] in shown
     assert result.decided_at is None
 
 
@@ -33,11 +37,8 @@ def test_the_sentence_has_what_a_paper_needs():
 )
 def test_an_undecided_result_says_what_the_gap_would_need(budget, words):
     result = compare(CLOSE, budget=budget)
-    assert (
-        pd.Series([result.summary])
-        .str.contains(f"^Take oak for now, but no best is proved.*{words}")
-        .all()
-    )
+    assert result.summary.startswith("Take oak for now, but no best is proved")
+    assert re.search(words, result.notes[1])
     assert 200 < result.outlook.rollouts < 1000
 
 
@@ -45,9 +46,7 @@ def test_a_stopped_experiment_is_not_invited_to_go_on():
     design = design_of()
     rounds = run(design)[:6]
     assert "yet" in analyse(design, rounds).summary
-    assert analyse(design, rounds, stopped=True).summary.endswith(
-        "adding to this one is not valid."
-    )
+    assert "adding to this one is not valid." in str(analyse(design, rounds, stopped=True))
 
 
 @pytest.mark.parametrize("budget", [None, 100])

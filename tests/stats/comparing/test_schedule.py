@@ -30,7 +30,8 @@ def design_of(rates=CLEAR, tasks=3, budget=300, **more):
 
 
 def cycle_tasks(design, cycle):
-    return tuple(scene_of(design, cycle, n + 1)[0] for n in range(cycle_length(design)))
+    length = cycle_length(design, len(design.policies), design.budget)
+    return tuple(scene_of(design, cycle, n + 1)[0] for n in range(length))
 
 
 def assign(design, rounds):
@@ -40,10 +41,13 @@ def assign(design, rounds):
 
 def run(design, rates=CLEAR, rounds=(), seed=0):
     random, rounds = np.random.default_rng(seed), list(rounds)
-    while state_of(design, rounds, decide(design, rounds)) is State.RUNNING:
-        new = assign(design, rounds)
+    latest = decide(design, rounds)
+    while state_of(design, rounds, latest) is State.RUNNING:
+        new = next_round(design, (rounds or [None])[-1], rollouts_used(rounds), latest.playing)
         scores = {name: float(random.random() < rates[name]) for name in new.policies}
         rounds.append(replace(new, scores=scores))
+        if new.position == new.cycle_rounds:  # no other round changes a decision
+            latest = decide(design, rounds)
     return rounds
 
 
@@ -141,6 +145,21 @@ def test_those_that_lag_rest_between_cycles_and_come_back():
     counts = Counter(name for each in players for name in each)
     assert counts["a"] > 30 and counts["e"] < 12 and sum(counts.values()) >= 119
     assert "resting" in {line.badge for line in analyse(design, rounds[:20]).policies}
+
+
+@pytest.mark.parametrize(
+    ("policies", "budget", "more", "rounds"),
+    [
+        (8, 60, {}, 2),
+        (8, 120, {}, 5),
+        (4, 24, {}, 5),
+        (8, 60, {"goal": "at_least", "threshold": 0.5}, 5),
+        (8, 8, {}, 1),
+    ],
+)
+def test_many_policies_that_may_rest_start_with_a_short_cycle(policies, budget, more, rounds):
+    design = design_of(map(str, range(policies)), tasks=5, budget=budget, **more)
+    assert next_round(design, None, 0, design.policies).cycle_rounds == rounds
 
 
 def test_nobody_goes_to_rest_within_a_cycle():

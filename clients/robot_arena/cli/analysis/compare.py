@@ -154,7 +154,7 @@ def show_result(result: "CompareResult", output: Format | ResultFormat, by: str 
         case "latex":
             print(printable(result.to_latex()), end="")
         case _:
-            _say(result.summary)
+            _say("\n".join([result.summary, *(f"- {each}" for each in result.notes)]))
             _show_tables(result)
             if result.read_as:
                 _say(f"\n{reading_of(result.read_as)}")

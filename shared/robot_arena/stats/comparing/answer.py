@@ -26,7 +26,7 @@ class CompareResult(result.Result):
     """The answer to a goal's question, with its tables and figures."""
 
     def __str__(self) -> str:
-        return self.summary
+        return "\n".join((self.summary, *self.notes))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as JSON would give it back."""

@@ -11,7 +11,7 @@ from robot_arena.sheets.tables import TableError
 MAX_POLICIES = 100
 MAX_CYCLE = 10
 """The most rounds in a cycle whose tasks are sampled."""
-_SHORT_CYCLE = 5
+_MANY_PLAYERS = 5
 
 
 class Goal(StrEnum):
@@ -23,6 +23,8 @@ class Goal(StrEnum):
     ESTIMATE = "estimate"
 
 
+RESTING_GOALS = (Goal.BEST, Goal.BEATS_BASELINE)
+"""Those under which a policy that lags behind rests."""
 _NEEDS = {
     Goal.BEATS_BASELINE: ("baseline",),
     Goal.NO_WORSE: ("baseline", "margin"),
@@ -134,11 +136,12 @@ class Round:
     """Each policy's measures by name, such as `seconds`, `ended` and `failure`."""
 
 
-def cycle_length(design: Design) -> int:
-    """The rounds between two looks, unless the budget ends sooner."""
+def cycle_length(design: Design, players: int, left: int) -> int:
+    """The rounds until the next look, with `left` rollouts to spend."""
+    rounds = left // players
     if design.covered or design.goal == Goal.ESTIMATE:
-        return len(design.tasks) * max(design.covered, 1)
-    # Policies rest only between cycles, so a small budget must not go on the first.
-    share = design.budget // (4 * len(design.policies))
-    longest = MAX_CYCLE if len(design.policies) < 3 else min(max(share, _SHORT_CYCLE), MAX_CYCLE)
-    return min(len(design.tasks), longest)
+        return min(len(design.tasks) * max(design.covered, 1), rounds)
+    # Policies rest only between cycles, so a crowd must not spend most of the budget on one.
+    if players >= _MANY_PLAYERS and design.goal in RESTING_GOALS:
+        rounds = min(rounds, max(rounds // 3, 2))
+    return min(len(design.tasks), MAX_CYCLE, rounds)

@@ -9,7 +9,7 @@ import numpy as np
 
 from robot_arena.sheets.headers import quoted
 from robot_arena.sheets.limits import over_limit
-from robot_arena.sheets.rollouts.table import Floats, Rollouts
+from robot_arena.sheets.rollouts.table import Doubt, Floats, Rollouts
 from robot_arena.sheets.tables import TableError
 from robot_arena.stats.comparing import breakdowns
 from robot_arena.stats.comparing.answer import CompareResult
@@ -69,6 +69,7 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
     growing = [test for test in verdict.tests if isinstance(test, Growing)]
     tasks = breakdowns.by_task(table, order, confidence)
     notes = estimates[0].warnings if estimates else ()
+    harmless = (doubt for doubt in table.doubts if doubt not in verdict.deciding)
     result = CompareResult(
         answer=verdict.answer,
         best=None if verdict.best is None else names[verdict.best],
@@ -77,6 +78,7 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
             *table.warnings,
             *_task_warnings(table, len(tasks), question),
             *(each for each in notes if not (verdict.answer and each.startswith(NOT_USED_YET))),
+            *(f"{_cause(doubt)} The answer is the same either way." for doubt in harmless),
         ),
         pick=verdict.pick,
         policies=lines,
@@ -103,8 +105,12 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
         read_as=None if table.read_as is None else dict(table.read_as),
         **_asked(question, None if verdict.baseline is None else names[verdict.baseline]),
     )
-    causes = [(doubt.cause, doubt.remedy, doubt in verdict.deciding) for doubt in table.doubts]
-    return with_words(result, left, causes)
+    depends = [f"The answer depends on this: {_cause(d)} {d.remedy}" for d in verdict.deciding]
+    return with_words(result, left, depends)
+
+
+def _cause(doubt: Doubt) -> str:
+    return f"{doubt.cause.rstrip('.')}."
 
 
 def empty_result(design: Design, stopped: bool) -> CompareResult:
@@ -116,7 +122,7 @@ def empty_result(design: Design, stopped: bool) -> CompareResult:
         blind=design.blind,
         **_asked(design, design.baseline),
     )
-    return with_words(result, 0 if stopped else design.budget, ())
+    return with_words(result, 0 if stopped else design.budget)
 
 
 def _asked(question: Question, baseline: str | None) -> dict[str, Any]:

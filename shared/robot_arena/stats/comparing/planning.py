@@ -118,15 +118,12 @@ def plan_of(design: Design) -> str:
     summary = plan(count, success_rate=rate, **asked).summary
     if design.goal == Goal.ESTIMATE:
         return f"{summary} It runs its whole budget."
-    rounds = min(cycle_length(design), design.budget // count)
     if not design.covered:
         return summary
-    if rounds < cycle_length(design):
-        return (
-            f"{summary} It can first stop at {rounds * count:,} rollouts, its whole budget. Running"
-            f" every scene once would take {cycle_length(design) * count:,}."
-        )
-    return f"{summary} It can first stop at {rounds * count:,} rollouts, when every scene has run."
+    first, whole = (count * cycle_length(design, count, each) for each in (design.budget, 10**12))
+    why = f"its whole budget. Running every scene once would take {whole:,}"
+    why = why if first < whole else "when every scene has run"
+    return f"{summary} It can first stop at {first:,} rollouts, {why}."
 
 
 def _rounds(question: Question, policies: int, gap: float, rate: float) -> float:

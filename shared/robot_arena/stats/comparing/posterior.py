@@ -5,6 +5,8 @@ noise. So policies are compared only on the scenes that they shared. The policie
 normal, with a standard deviation that is uniform up to 0.4.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -29,9 +31,14 @@ def effect_draws(table: Rollouts) -> Floats:
     weights /= weights.sum()
     spread = np.searchsorted(weights.cumsum(), (np.arange(_DRAWS) + 0.5) / _DRAWS)
     # Noise drawn for the policies, not the eigenvectors, does not depend on how those came out.
-    noise = np.random.default_rng(0).standard_normal((_DRAWS, len(values))) @ vectors
+    noise = _noise(len(values)) @ vectors
     draws = means[spread] + noise * np.sqrt(variances[spread])
     return np.asarray((draws - draws.mean(axis=0) + weights @ means) @ vectors.T)
+
+
+@cache
+def _noise(policies: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((_DRAWS, policies))
 
 
 def _least_squares(table: Rollouts) -> tuple[Floats, Floats]:
@@ -41,10 +48,13 @@ def _least_squares(table: Rollouts) -> tuple[Floats, Floats]:
         return np.zeros((k, k)), np.zeros(k)
     sample, policy = scenes_of(table)
     players = np.bincount(sample.scene)[sample.scene]
-    paired = (players > 1).mean() >= PAIRED_SHARE
+    # A scene that one policy ran alone says nothing, so pairing must keep most of each one's.
+    paired = (np.bincount(policy, players > 1) >= PAIRED_SHARE * np.bincount(policy)).all()
     block = sample.scene if paired else sample.task
     # Tasks weigh the same. The scale gives the weights the sum of Kish's effective sample size.
     weight = 1 / np.bincount(sample.task, 1 / players if paired else None)[sample.task]
+    if table.cycle is not None:  # its tasks are a fair sample as they are
+        weight[:] = 1
     weight *= weight.sum() / (weight @ weight)
     sizes = np.bincount(block, weight)[block]
     centred = sample.value - np.bincount(block, weight * sample.value)[block] / sizes

@@ -178,6 +178,8 @@ class Result(Decision):
     summary: str = ""
     headline: str = ""
     """The summary's first sentence."""
+    notes: tuple[str, ...] = ()
+    """What goes with the summary: further figures, cautions, and the method."""
     badge: str | None = None
     """The answer in a word or two."""
     warnings: tuple[str, ...] = ()

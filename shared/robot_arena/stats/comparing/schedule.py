@@ -70,7 +70,7 @@ def next_round(
     else:
         players = tuple(name for name in design.policies if name in playing)
         cycle, position = 1 if last is None else last.cycle + 1, 1
-        size = min(cycle_length(design), left // max(len(players), 1))
+        size = cycle_length(design, max(len(players), 1), left)
     if len(playing) < design.fewest_policies or len(players) > left:
         return None
     task, conditions = scene_of(design, cycle, position)

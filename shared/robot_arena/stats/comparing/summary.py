@@ -1,22 +1,24 @@
-"""The answer in words: what to do, then the figures, then the method and any cautions."""
+"""The answer in words: a summary that says what to do, and notes with the method and cautions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from robot_arena.stats.comparing.design import Goal
-from robot_arena.stats.comparing.result import Pick, PolicyResult, Result
+from robot_arena.stats.comparing.result import PolicyResult, Result
 
 _MAX_NAMED = 4
 _FAR_MORE_WAITING = 0.1
 """Of a rollout's time."""
+_SHOWN = 0.005
+"""The least difference that whole points show."""
 _OPEN = {
-    Goal.BEST: "no best is proved",
-    Goal.BEATS_BASELINE: "no policy is proved better than {baseline}",
-    Goal.NO_WORSE: "{unproved} not proved to be at most {margin} below {baseline}",
-    Goal.AT_LEAST: "{unproved} not proved to reach {threshold}",
-    Goal.FASTEST: "no policy is proved both fastest and reliable enough",
-    Goal.ESTIMATE: "the rates are not final",
+    Goal.BEST: "no best is proved{yet}",
+    Goal.BEATS_BASELINE: "no policy is{yet} proved better than {baseline}",
+    Goal.NO_WORSE: "{unproved} not{yet} proved to be at most {margin} below {baseline}",
+    Goal.AT_LEAST: "{unproved} not{yet} proved to reach {threshold}",
+    Goal.FASTEST: "no policy is{yet} proved both fastest and reliable enough",
+    Goal.ESTIMATE: "the rates are not final{yet}",
 }
 _SETTLED = {
     (Goal.BEST, "yes"): "Take {best}: it is the best policy.",
@@ -49,14 +51,14 @@ _EVIDENCE = {
 AnyResult = TypeVar("AnyResult", bound=Result)
 
 
-def with_words(result: AnyResult, left: int, doubts: Sequence[tuple[str, str, bool]]) -> AnyResult:
-    """Fill in the summary and the badges, so that they all say the same.
+def with_words(result: AnyResult, left: int, doubts: Sequence[str] = ()) -> AnyResult:
+    """Fill in the summary, the notes and the badges, so that they all say the same.
 
-    `left` rollouts may still be run. A doubt is its cause, its remedy, and whether it matters.
+    `left` rollouts may still be run. The answer depends on each of the `doubts`.
     """
-    goal, words = Goal(result.goal), _words(result)
-    fewest = len(result.playing) if goal == Goal.ESTIMATE else min(len(result.playing), 2)
-    is_open = left >= max(fewest, 1)
+    goal, playing = Goal(result.goal), result.playing
+    is_open = left >= max(len(playing) if goal == Goal.ESTIMATE else min(len(playing), 2), 1)
+    words = _words(result) | {"yet": " yet" if is_open else ""}
     yes, no = (badge.format(**words) for badge in _BADGES[goal])
     named = "good enough" if _only_good_enough(result) else "best" if goal == Goal.ESTIMATE else yes
 
@@ -67,30 +69,19 @@ def with_words(result: AnyResult, left: int, doubts: Sequence[tuple[str, str, bo
             return yes if line.above else no
         if line.policy not in result.running and goal in (Goal.BEST, Goal.ESTIMATE):
             return "beaten"
-        return (
-            "resting" if is_open and result.playing and line.policy not in result.playing else None
-        )
+        return "resting" if is_open and playing and line.policy not in playing else None
 
-    causes = [(cause.rstrip("."), remedy, matters) for cause, remedy, matters in doubts]
-    deciding = [f"The answer depends on this: {c}. {r}" for c, r, matters in causes if matters]
-    sentences = list(_sentences(result, words, is_open, deciding))
-    overall = {"yes": named if goal == Goal.BEST else yes, "no": no}
+    sentences = list(_summary(result, words, doubts))
+    notes = _notes(result, is_open, bool(doubts)) if result.policies else ()
     near = "at most {margin} below any other" if result.margin else "the best"
     return replace(
         result,
         summary=" ".join(sentences),
         headline=sentences[0],
-        badge=overall.get(result.answer or ""),
+        notes=tuple(note for note in notes if note not in sentences),
+        badge={"yes": named if goal == Goal.BEST else yes, "no": no}.get(result.answer or ""),
         evidence_for=_EVIDENCE.get(goal, near).format(**words),
         policies=tuple(replace(line, badge=badge(line)) for line in result.policies),
-        warnings=(
-            *result.warnings,
-            *(
-                f"{c}. The answer is the same either way."
-                for c, _, matters in causes
-                if not matters
-            ),
-        ),
     )
 
 
@@ -104,6 +95,10 @@ def points(difference: float) -> str:
     """Whole points, except where that would hide the sign."""
     value = round(100 * difference, 6) + 0.0
     return f"{value:.1g}" if abs(value) < 0.95 and abs(value) >= 0.001 else str(round(value))
+
+
+def signed(difference: float) -> str:
+    return f"+{points(difference)}" if difference > 1e-9 else points(difference)
 
 
 def level(result: Result) -> str:
@@ -120,7 +115,7 @@ def duration(time: float, unit: str) -> str:
 
 def _counted(count: float | str, noun: str) -> str:
     shown = count if isinstance(count, str) else f"{count:,g}" if count % 1 else f"{count:,.0f}"
-    return f"{shown} {noun}" if shown == "1" else f"{shown} {noun}s"
+    return f"{shown} {noun}" if shown.lstrip("+-") == "1" else f"{shown} {noun}s"
 
 
 def _joined(parts: Sequence[str]) -> str:
@@ -158,47 +153,56 @@ def _only_good_enough(result: Result) -> bool:
     return result.goal in (Goal.BEST, Goal.ESTIMATE) and beats < len(result.policies) - 1
 
 
-def _sentences(
-    result: Result, words: dict[str, str], is_open: bool, doubts: Sequence[str]
-) -> Iterator[str]:
-    goal, lines, pick = Goal(result.goal), result.policies, result.pick
-    if not lines:
-        yet = " yet" if is_open else ""
-        yield f"There is no answer{yet}: not every policy has a round that counts."
+def _summary(result: Result, words: dict[str, str], doubts: Sequence[str]) -> Iterator[str]:
+    goal, pick = Goal(result.goal), result.pick
+    if not result.policies:
+        yield f"There is no answer{words['yet']}: not every policy has a round that counts."
         return
-    swaps = [
-        f"The results disagree by {swap.condition}: {swap.policies[0]} is ahead on"
-        f" {swap.values[0]}, and {swap.policies[1]} on {swap.values[1]}."
-        for swap in result.swaps[:1]
-    ]
-    if swaps and result.budget is None:  # nobody chose beforehand to pool them
-        yield swaps.pop()
+    if result.swaps and result.budget is None:  # nobody chose beforehand to pool them
+        yield from _swap(result)
         if doubts and not result.answer:
             yield from doubts
             return
         yield "The rest is about all of them together."
     apart = bool(result.pairs) and all(pair.difference is None for pair in result.pairs)
-    unproved = _OPEN[goal].format(**words) + (" yet" if is_open else "")
+    unproved, picked = _OPEN[goal].format(**words), None
     if result.answer:
         good_enough = goal == Goal.BEST and _only_good_enough(result)
         yield (_GOOD_ENOUGH if good_enough else _SETTLED[goal, result.answer]).format(**words)
+        if goal == Goal.ESTIMATE and not result.best and (picked := pick):
+            yield f"No best is proved; take {picked.policy} for now."
     elif apart and result.budget is None and goal != Goal.AT_LEAST:
         yield "Run the policies on the same tasks: they have no task in common."
-    elif pick:
-        yield f"Take {pick.policy} for now, but {unproved}."
-        yield from doubts
-        yield _chances(pick, "right" if goal == Goal.FASTEST else "best")
+    elif picked := pick:
+        yield f"Take {picked.policy} for now, but {unproved}."
     elif goal != Goal.BEST:
         yield f"Not settled: {unproved}."
-    yield f"{_figures(result)} ({_method(result)})."
-    if result.answer or not pick:
-        yield from doubts
-    if goal == Goal.ESTIMATE and result.answer and pick and not result.best:
-        yield f"No best is proved; take {pick.policy} for now. {_chances(pick, 'best')}"
-    yield from swaps
-    yield from _speed(result)
+    if picked:
+        chance = "over 99%" if picked.chance_best > 0.99 else f"about {picked.chance_best:.0%}"
+        loss = _counted(points(round(picked.expected_loss, 3)), "point")
+        target = "right" if goal == Goal.FASTEST else "best"
+        yield f"Chance of being {target}: {chance}; expected loss: {loss}."
+    elif goal != Goal.FASTEST:
+        yield _figures(result)
+    yield from doubts
+    yield from _speed(result, only_decided=True)
+
+
+def _notes(result: Result, is_open: bool, in_doubt: bool) -> Iterator[str]:
+    """All that must be said. The caller leaves out what the summary says."""
+    first, highest = result.policies[0], max(result.policies, key=lambda line: line.mean)
+    yield _figures(result)
+    by_score = result.goal != Goal.FASTEST and not in_doubt
+    taken = result.best or not result.answer or result.goal == Goal.ESTIMATE
+    if by_score and taken and highest.mean > first.mean + _SHOWN:
+        yield (
+            f"{highest.policy}'s {percent(highest.mean)} is higher, but the choice of"
+            f" {first.policy} allows for how many rollouts each had, and on which scenes."
+        )
+    yield from _swap(result)
+    yield from _speed(result, only_decided=False)
     yield from _cautions(result)
-    if result.answer is None and (outlook := result.outlook):
+    if outlook := result.outlook:
         needs = f"A proof needs about {outlook.rollouts:,}"
         if outlook.within_budget:
             yield f"{needs} more rollouts, which is within the budget."
@@ -206,12 +210,15 @@ def _sentences(
             yield f"{needs} rollouts, so it is unlikely in this budget."
         else:
             yield f"{needs} rollouts in a new experiment; adding to this one is not valid."
+    yield _method(result)
 
 
-def _chances(pick: Pick, target: str) -> str:
-    loss = _counted(points(round(pick.expected_loss, 3)), "point")
-    chance = "over 99%" if pick.chance_best > 0.99 else f"about {pick.chance_best:.0%}"
-    return f"Chance of being {target}: {chance}; expected loss: {loss}."
+def _swap(result: Result) -> Iterator[str]:
+    for swap in result.swaps[:1]:
+        yield (
+            f"The results disagree by {swap.condition}: {swap.policies[0]} is ahead on"
+            f" {swap.values[0]}, and {swap.policies[1]} on {swap.values[1]}."
+        )
 
 
 def _figures(result: Result) -> str:
@@ -224,59 +231,55 @@ def _figures(result: Result) -> str:
     elif result.goal in (Goal.NO_WORSE, Goal.AT_LEAST):
         tested = result.policies if result.threshold else rivals
         subject = min(tested, key=lambda line: (not line.below, line.above, line.mean))
-    start = f"{subject.policy} scores {percent(subject.mean)}"
+    start, interval = (
+        f"{subject.policy} scores {percent(subject.mean)}",
+        f"{level(result)} interval",
+    )
     if result.goal == Goal.AT_LEAST or not result.pairs:
-        return (
-            f"{start}, {level(result)} interval {percent(subject.low)} to {percent(subject.high)}"
-        )
+        return f"{start}, {interval} {percent(subject.low)} to {percent(subject.high)}."
     other = lines.get(result.baseline or "", subject)
     other = result.policies[1] if other is subject else other
-    start += f" against {percent(other.mean)} for {other.policy}"
+    against = f"against {percent(other.mean)} for {other.policy}"
     names = {subject.policy, other.policy}
     pair = next(pair for pair in result.pairs if {pair.better, pair.worse} == names)
     if pair.difference is None:
-        return start
+        return f"{start} {against}."
     gap, low, high = pair.difference, pair.low, pair.high
     if pair.better != subject.policy:
         gap, low, high = -gap, -high, -low
-    shared = "" if abs(subject.mean - other.mean - gap) < 0.005 else " on shared scenes"
+    lead, interval = _counted(signed(gap), "point"), f"{interval} {points(low)} to {points(high)}"
     tasks = [{line.task for line in result.tasks if line.policy == name} for name in names]
-    if tasks[0] != tasks[1]:
-        shared = f" from {other.policy} on the tasks that both ran"
-    return (
-        f"{start}: {'+' if gap > 1e-9 else ''}{_counted(points(gap), 'point')}{shared},"
-        f" {level(result)} interval {points(low)} to {points(high)}"
-    )
+    shared = "scenes" if tasks[0] == tasks[1] or result.budget else "tasks"
+    if shared == "scenes" and abs(subject.mean - other.mean - gap) < _SHOWN:
+        return f"{start} {against}: {lead}, {interval}."
+    # The other's own rate is from other scenes, and would seem to contradict the difference.
+    return f"{start}: {lead} from {other.policy} on the {shared} that both ran, {interval}."
 
 
 def _method(result: Result) -> str:
-    size = _counted(result.rollouts, "rollout")
-    if result.budget is None:
-        size += ", taken as fixed beforehand"
-    else:
-        size += f" of {result.budget:,}"
-        if result.decided_at not in (None, result.rollouts):
-            size += f", decided after {result.decided_at:,}"
-    corrected = ", corrected" if len(result.policies) > 2 else ""
-    return f"{size}; {result.test}{corrected}" if result.test else size
+    size = ", taken as fixed beforehand" if result.budget is None else f" of {result.budget:,}"
+    if result.decided_at not in (None, result.rollouts):
+        size += f", decided after {result.decided_at:,}"
+    test = result.test and f"; {result.test}{', corrected' if len(result.policies) > 2 else ''}"
+    return f"From {_counted(result.rollouts, 'rollout')}{size}{test}."
 
 
-def _speed(result: Result) -> Iterator[str]:
+def _speed(result: Result, only_decided: bool) -> Iterator[str]:
     """The first policy against one that is proved faster, or else against its nearest rival."""
     first = result.policies[0].policy
     own = [line for line in result.speed if first in (line.faster, line.slower)]
-    if own:
-        line = max(own, key=lambda line: line.decided and line.slower == first)
-        ratio = f"{line.ratio:.2f} times the time"
-        if line.decided:
-            ahead = f"ahead on {percent(line.share)} of {_counted(line.scenes, 'scene')}"
-            yield f"{line.faster} is faster than {line.slower}: {ratio}, and {ahead}."
-        elif line.ratio > 0.98:
-            yield f"{line.faster} and {line.slower} take about the same time."
-        else:
-            yield f"{line.faster} is not proved faster than {line.slower}, at {ratio}."
-    elif result.goal == Goal.FASTEST:
-        yield "No scene has a time for two policies that both completed it."
+    line = max(own, key=lambda line: line.decided and line.slower == first, default=None)
+    if line is None:
+        if result.goal == Goal.FASTEST:
+            yield "No scene has a time for two policies that both completed it."
+        return
+    ratio = f"{line.ratio:.2f} times the time"
+    if line.decided:
+        yield f"{line.faster} is faster than {line.slower}: {ratio}."
+    elif not only_decided and line.ratio > 0.98:
+        yield f"{line.faster} and {line.slower} take about the same time."
+    elif not only_decided:
+        yield f"{line.faster} is not proved faster than {line.slower}, at {ratio}."
 
 
 def _cautions(result: Result) -> Iterator[str]:
@@ -300,4 +303,7 @@ def _cautions(result: Result) -> Iterator[str]:
     if not result.blind:
         yield "It was not blind: the evaluator knew which policy ran."
     if result.best and result.budget and (result.decided_at or result.budget) < result.budget:
-        yield "After an early stop the winner's rate runs high; the goal estimate is for tables."
+        yield (
+            f"It stopped early, so {result.best}'s rate runs high. For rates to put in a table, use"
+            " the goal estimate."
+        )

@@ -8,7 +8,7 @@ from typing import Any
 
 from robot_arena.sheets.tables import reading_of
 from robot_arena.stats.comparing.result import Result
-from robot_arena.stats.comparing.summary import duration, level, measure, percent, points
+from robot_arena.stats.comparing.summary import duration, level, measure, percent, points, signed
 
 MAX_ROWS = 50
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
@@ -50,7 +50,7 @@ def tables_of(result: Result) -> list[TextTable]:
             (
                 p.better,
                 p.worse,
-                "" if p.difference is None else points(p.difference),
+                "" if p.difference is None else signed(p.difference),
                 f"{points(p.low)} to {points(p.high)}",
                 "yes" if p.decided else "no",
             )
@@ -133,7 +133,7 @@ def _across_policies(
     return TextTable(caption, (title, *names), shown)
 
 
-def notes_of(result: Result) -> list[str]:
+def _footnotes(result: Result) -> list[str]:
     """What goes with the tables: how the sheet was read, and the warnings."""
     notes = [f"Warning: {warning}" for warning in result.warnings]
     return [reading_of(result.read_as), *notes] if result.read_as else notes
@@ -150,11 +150,11 @@ def markdown(result: Result) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(map(text, cells))} |"
 
-    parts = [text(result.summary)]
+    parts = [text(result.summary), text(" ".join(result.notes))]
     for table in tables_of(result):
         rows = (table.header, ["---"] * len(table.header), *table.rows)
         parts += [text(table.caption), "\n".join(map(line, rows))]
-    return "\n\n".join([*parts, *map(text, notes_of(result))]) + "\n"
+    return "\n\n".join([*parts, *map(text, _footnotes(result))]) + "\n"
 
 
 def latex(result: Result) -> str:
@@ -167,7 +167,7 @@ def latex(result: Result) -> str:
     def line(cells: Iterable[str]) -> str:
         return " & ".join(map(text, cells)) + r" \\"
 
-    parts = ["% Needs \\usepackage{booktabs}.\n" + text(result.summary)]
+    parts = ["% Needs \\usepackage{booktabs}.\n" + text(" ".join((result.summary, *result.notes)))]
     for table in tables_of(result):
         names = table.names
         lines = [
@@ -184,15 +184,15 @@ def latex(result: Result) -> str:
             r"\end{table}",
         ]
         parts.append("\n".join(lines))
-    return "\n\n".join([*parts, *(f"% {text(note)}" for note in notes_of(result))]) + "\n"
+    return "\n\n".join([*parts, *(f"% {text(note)}" for note in _footnotes(result))]) + "\n"
 
 
 def html(result: Result) -> str:
     def line(tag: str, cells: Iterable[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
-    parts = [f"<p>{escape(result.summary)}</p>"]
-    parts += [f"<p>{escape(note)}</p>" for note in notes_of(result)]
+    texts = (result.summary, *result.notes, *_footnotes(result))
+    parts = [f"<p>{escape(text)}</p>" for text in texts]
     for table in tables_of(result):
         body = "".join(line("td", row) for row in table.rows)
         parts.append(

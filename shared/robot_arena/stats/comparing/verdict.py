@@ -13,7 +13,7 @@ from robot_arena.sheets.headers import listed, quoted
 from robot_arena.sheets.rollouts.table import Doubt, Floats, Rollouts
 from robot_arena.sheets.tables import Indices, TableError
 from robot_arena.stats.comparing.cycles import NEVER, rounds_of
-from robot_arena.stats.comparing.design import Goal, Question
+from robot_arena.stats.comparing.design import RESTING_GOALS, Goal, Question
 from robot_arena.stats.comparing.finished import Finished
 from robot_arena.stats.comparing.goals import Flags, Proofs, Rules, cleared, rules_of, settled
 from robot_arena.stats.comparing.posterior import effect_draws
@@ -72,7 +72,7 @@ def verdict_of(table: Rollouts, question: Question, speed: bool = False) -> Verd
         proofs.better[:, baseline] = proofs.above
         proofs.better[baseline, proofs.above < NEVER] = NEVER
     answer, number, named = settled(proofs, asked, rules.gate)
-    best = _highest(table, named, number if asked.budget else NEVER)
+    best = _named(table, named, number if asked.budget else NEVER)
     if question.goal == Goal.ESTIMATE:
         answer = "yes" if tests else None
 
@@ -80,7 +80,13 @@ def verdict_of(table: Rollouts, question: Question, speed: bool = False) -> Verd
     winners = [_winners(way, own, question) for way, own in zip(ways, draws, strict=True)]
     scores, wins = np.concatenate(draws), np.concatenate(winners)
     standing = proofs.better.min(axis=0) == NEVER
-    leader = _leader(table, scores, wins, standing, question) if best is None else best
+
+    def leader_of(scores: Floats, wins: Indices, among: Flags) -> int:
+        if question.goal == Goal.FASTEST:
+            return int(np.bincount(wins).argmax())
+        return _highest(table, scores, among | ~among.any(), baseline)
+
+    leader = leader_of(scores, wins, standing) if best is None else best
     pick = Pick(
         policy=table.policies[leader],
         chance_best=round(float((wins == leader).mean()), 4),
@@ -92,12 +98,9 @@ def verdict_of(table: Rollouts, question: Question, speed: bool = False) -> Verd
 
     def outcome(way: int) -> tuple[str | None, int]:
         own, _, names = settled(each[way], asked, rules.gate)
-        lead = _leader(
-            table, draws[way], winners[way], names if names.any() else standing, question
-        )
-        return own, lead
+        return own, leader_of(draws[way], winners[way], names if names.any() else standing)
 
-    unsettled = answer is None or question.goal == Goal.ESTIMATE
+    unsettled = best is None and (answer is None or question.goal == Goal.ESTIMATE)
     return Verdict(
         rules=rules,
         baseline=baseline,
@@ -112,7 +115,7 @@ def verdict_of(table: Rollouts, question: Question, speed: bool = False) -> Verd
         deciding=tuple(
             doubt
             for way, doubt in enumerate(table.doubts, 1)
-            if unsettled and best is None and outcome(way) != outcome(0)
+            if unsettled and outcome(way) != outcome(0)
         ),
     )
 
@@ -131,7 +134,7 @@ def _baseline(table: Rollouts, question: Question) -> int | None:
     return keys.index(name_key(wanted.strip()))
 
 
-def _highest(table: Rollouts, named: Flags, number: int) -> int | None:
+def _named(table: Rollouts, named: Flags, number: int) -> int | None:
     """Of the policies that may be named, the one that led then. Later rounds cannot change it."""
     if named.sum() < 2:
         return int(named.argmax()) if named.any() else None
@@ -151,17 +154,14 @@ def _winners(table: Rollouts, scores: Floats, question: Question) -> Indices:
     return np.asarray(np.where(reliable, times, np.inf).argmin(axis=1))
 
 
-def _leader(
-    table: Rollouts, scores: Floats, wins: Indices, among: Flags, question: Question
-) -> int:
-    """The policy with the least expected loss, or else the faster one."""
-    if question.goal == Goal.FASTEST:
-        return int(np.bincount(wins).argmax())
-    means = np.where(among | ~among.any(), scores.mean(axis=0).round(9), -np.inf)
-    tied = means == means.max()
-    if tied.sum() > 1 and table.time is not None:
+def _highest(table: Rollouts, scores: Floats, among: Flags, baseline: int | None) -> int:
+    """The policy with the least expected loss. A tie goes to the faster one, then the baseline."""
+    means = np.where(among, scores.mean(axis=0).round(9), -np.inf)
+    if (tied := means == means.max()).sum() > 1 and table.time is not None:
         means = np.where(tied, -effect_draws(log_times(table)).mean(axis=0).round(9), -np.inf)
-    return int(means.argmax())
+    return (
+        baseline if baseline is not None and means[baseline] == means.max() else int(means.argmax())
+    )
 
 
 def _playing(
@@ -190,7 +190,7 @@ def _playing(
         leader = int(np.where(rivals, scores.mean(axis=0), -np.inf).argmax())
     leads = scores[:, [leader]] - scores
     lag = np.where(rivals, leads.mean(axis=0) / np.maximum(leads.std(axis=0), 1e-9), np.inf)
-    if question.goal in (Goal.BEST, Goal.BEATS_BASELINE):
+    if question.goal in RESTING_GOALS:
         # In standard errors. The band narrows as the budget runs out: explore first, then decide.
         # It is wider in a large budget, which can reach a proof against every rival.
         width = (budget / len(lag) / _USUAL_SHARE) ** 0.5
