@@ -51,6 +51,7 @@ class Recording:
     ) -> None:
         self._folder, self._video, self._real_time, self._files = folder, video, real_time, files
         self._rate = Fraction(rate).limit_denominator(1000)
+        self._period = round(1 / self._rate / _TIME_BASE)
         self._videos: dict[str, tuple[OutputContainer, VideoStream]] = {}
         self._columns: defaultdict[str, bytearray] = defaultdict(bytearray)
         self._scalers: defaultdict[str, VideoReformatter] = defaultdict(VideoReformatter)
@@ -119,7 +120,7 @@ class Recording:
             self._write(container, stream.encode())
 
     def _encode(self, views: Mapping[str, Image], seconds: float) -> None:
-        self._pts = max(round(seconds / _TIME_BASE), self._pts + 1)
+        self._pts = max(round(seconds * _TIME_BASE.denominator), self._pts + 1)
         for name, image in views.items():
             container, stream = self._videos.get(name) or self._open(name, image)
             frame = av.VideoFrame.from_numpy_buffer(image, format="rgb24")
@@ -133,7 +134,7 @@ class Recording:
     def _write(self, container: OutputContainer, packets: Iterable[Any]) -> None:
         for packet in packets:
             # Only the last frame's is used. The others last until the next.
-            packet.duration = round(1 / self._rate / _TIME_BASE)
+            packet.duration = self._period
             container.mux(packet)
 
     def _open(self, name: str, first: Image) -> tuple[OutputContainer, VideoStream]:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import structlog
 from prometheus_client import Counter, Histogram
 from prometheus_client.registry import Collector
-from sqlalchemy import select, update
+from sqlalchemy import Row, bindparam, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from robot_arena.core.clock import now
@@ -30,7 +30,30 @@ SECONDS = Histogram("arena_event_seconds", "Time to handle an event.", ["consume
 
 _BATCH = 5000
 
+_Leased = Row[*tuple[Any, ...]]
+
 E = TypeVar("E", bound=Event)
+
+# Built once: building a statement costs more than running it.
+_OLDEST = (
+    select(OutboxRow.id)
+    .where(WAITING, OutboxRow.consumer == bindparam("taker"), OutboxRow.due_at <= bindparam("now"))
+    .order_by(OutboxRow.due_at)
+    .limit(1)
+    .with_for_update(skip_locked=True)
+)
+# The attempt is counted now, so that an event that kills its worker is parked in the end too.
+_LEASE = (
+    update(OutboxRow)
+    .where(OutboxRow.id == _OLDEST.correlate(None).scalar_subquery())
+    .values(attempts=OutboxRow.attempts + 1, due_at=bindparam("until"))
+    .returning(*OutboxRow.__table__.columns)
+)
+_FINISH = update(OutboxRow).where(OutboxRow.done_at.is_(None)).values(done_at=bindparam("now"))
+_FINISH_ONE = _FINISH.where(OutboxRow.id == bindparam("own"))
+# A locked row is being finished by another worker; waiting could deadlock.
+_FREE = select(OutboxRow.id).where(OutboxRow.id.in_(bindparam("others", expanding=True)))
+_FINISH_OTHERS = _FINISH.where(OutboxRow.id.in_(_FREE.with_for_update(skip_locked=True)))
 
 log = structlog.get_logger()
 
@@ -54,7 +77,7 @@ class _AlreadyDone(Exception):
 class Delivery:
     """What a handler gets beside its event."""
 
-    def __init__(self, runtime: Runtime, row: OutboxRow) -> None:
+    def __init__(self, runtime: Runtime, row: _Leased) -> None:
         self.runtime = runtime
         self.finished = False
         self._row = row
@@ -82,16 +105,14 @@ class Delivery:
     @contextmanager
     def effect(self) -> Iterator[Transaction]:
         """The one transaction that holds the handler's effect and marks the event done."""
-        finish = update(OutboxRow).where(OutboxRow.done_at.is_(None)).values(done_at=now())
         with self.runtime.database.write() as db:
-            if not db.scalar(finish.where(OutboxRow.id == self._row.id).returning(OutboxRow.id)):
+            execute = db.connection().execute
+            if not execute(_FINISH_ONE, {"own": self._row.id, "now": now()}).rowcount:
                 raise _AlreadyDone
             yield db
             for start in range(0, len(self._absorbed), _BATCH):
-                # A locked row is being finished by another worker; waiting could deadlock.
-                free = select(OutboxRow.id).with_for_update(skip_locked=True)
-                free = free.where(OutboxRow.id.in_(self._absorbed[start : start + _BATCH]))
-                db.connection().execute(finish.where(OutboxRow.id.in_(free)))
+                others = self._absorbed[start : start + _BATCH]
+                execute(_FINISH_OTHERS, {"others": others, "now": now()})
         self.finished = True
         for trace_id in self._absorbed_traces - {self._row.trace_id}:
             log.info("event handled with another", trace_id=trace_id, other=self._row.trace_id)
@@ -129,7 +150,7 @@ def deliver_next(runtime: Runtime, consumer: Consumer) -> bool:
     return True
 
 
-def _deliver(runtime: Runtime, consumer: Consumer, row: OutboxRow) -> str:
+def _deliver(runtime: Runtime, consumer: Consumer, row: _Leased) -> str:
     settings = runtime.settings
     delivery = Delivery(runtime, row)
     try:
@@ -159,30 +180,21 @@ def _deliver(runtime: Runtime, consumer: Consumer, row: OutboxRow) -> str:
     return "done"
 
 
-def _lease(runtime: Runtime, consumer: str) -> OutboxRow | None:
-    oldest = (
-        select(OutboxRow)
-        .where(WAITING, OutboxRow.consumer == consumer, OutboxRow.due_at <= now())
-        .order_by(OutboxRow.due_at)
-        .limit(1)
-        .with_for_update(skip_locked=True)
-    )
+def _lease(runtime: Runtime, consumer: str) -> _Leased | None:
     with runtime.database.write() as db:
-        if row := db.scalar(oldest):
-            # Counted now, so that an event that kills its worker is parked in the end too.
-            row.attempts += 1
-            row.due_at = now() + timedelta(seconds=runtime.settings.event_lease_seconds)
-        return row
+        execute = db.connection().execute
+        until = now() + timedelta(seconds=runtime.settings.event_lease_seconds)
+        return execute(_LEASE, {"taker": consumer, "now": now(), "until": until}).one_or_none()
 
 
-def _amend(runtime: Runtime, row: OutboxRow, due_in: float, **values: object) -> None:
+def _amend(runtime: Runtime, row: _Leased, due_in: float, **values: object) -> None:
     change = update(OutboxRow).where(OutboxRow.id == row.id, OutboxRow.done_at.is_(None))
     with runtime.database.write() as db:
         db.execute(change.values(due_at=now() + timedelta(seconds=due_in), **values))
 
 
 @contextmanager
-def _renewing(runtime: Runtime, row: OutboxRow) -> Iterator[None]:
+def _renewing(runtime: Runtime, row: _Leased) -> Iterator[None]:
     """Keep the lease while the handler lives, so that leases can be short and handlers slow."""
     lease, stop = runtime.settings.event_lease_seconds, threading.Event()
 
