@@ -158,7 +158,9 @@ def _rollouts(
                 console.tell(f"{_SKIPPED} It gets the same rollout again.")
         if run.experiment.state in ENDED and run.experiment.result:
             results.append(run.experiment.result)
-            _tell(f"\n{run.experiment.summary}\nIts page: {run.experiment.page(arena.client.url)}")
+            notes = "".join(f"\n- {note}" for note in run.experiment.result.get("notes", ()))
+            page = run.experiment.page(arena.client.url)
+            _tell(f"\n{run.experiment.summary}{notes}\nIts page: {page}")
             if arena.started:
                 _tell("To see the page, run `arena up`.")
 
