@@ -1,10 +1,12 @@
 import gc
 import os
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import Engine, event
 from werkzeug.routing import Rule
 
 from robot_arena.core.database.schema import migrate
@@ -14,6 +16,7 @@ from tests.support import servers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(10_000)
 
 _WITH_PROCESSES = {"e2e", "deploy", "containers", "test_kills.py", "test_service.py"}
 
@@ -64,6 +67,13 @@ def _routes_compiled_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Rule, "_compile_builder", cached)
         yield
+
+
+@event.listens_for(Engine, "connect")
+def _commit_without_waiting_for_the_disk(connection, _):
+    """Only a power cut could tell, and these waits were a fifteenth of the tests' time."""
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
 
 
 def _server_fixture(kind):

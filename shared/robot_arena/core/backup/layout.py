@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from datetime import date, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -36,6 +37,7 @@ _KINDS: dict[type[Any], _Kind] = {
 }
 
 
+@cache
 def tables_at(revision: str) -> list[sa.Table]:
     """Each after those that it refers to.
 
