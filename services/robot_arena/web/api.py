@@ -78,12 +78,16 @@ def get_if_any(model: type[Model], path: str) -> Model | None:
         raise
 
 
-def items(model: type[Page], path: str, /, **query: Any) -> Iterator[Any]:
+def page(item: type[Model], path: str, /, **query: Any) -> Page[Model]:
+    return get(Page[item], path, **query)  # type: ignore[valid-type]
+
+
+def items(item: type[Model], path: str, /, **query: Any) -> Iterator[Model]:
     """Every item of a paged list. Not for lists that grow with the sessions."""
     for number in count(1):
-        page: Any = get(model, path, page=number, per_page=MAX_PAGE, **query)
-        yield from page.items
-        if not page.has_more:
+        found = page(item, path, page=number, per_page=MAX_PAGE, **query)
+        yield from found.items
+        if not found.has_more:
             return
 
 

@@ -11,6 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 from robot_arena.broker.boards.jobs import request_board
 from robot_arena.broker.boards.versions import pairs_without, standings_without, unlisted
 from robot_arena.broker.http.errors import Refusal
+from robot_arena.broker.http.routing import from_row
 from robot_arena.broker.people.organizations import find_organization
 from robot_arena.broker.policies.names import named_version
 from robot_arena.core.boards import platforms, present_snapshot, question_key
@@ -99,13 +100,7 @@ def find_snapshot(db: Transaction, snapshot_id: int) -> Snapshot:
 
 
 def summary(snapshot: Snapshot) -> api.SnapshotSummary:
-    return api.SnapshotSummary(
-        id=snapshot.id,
-        platform=snapshot.platform,
-        published_at=snapshot.published_at,
-        comparisons=snapshot.comparisons,
-        input_url=_input_url(snapshot, None),
-    )
+    return from_row(api.SnapshotSummary, snapshot, input_url=_input_url(snapshot, None))
 
 
 def describe(db: Transaction, snapshot: Snapshot) -> api.Snapshot:

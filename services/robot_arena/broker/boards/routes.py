@@ -1,6 +1,6 @@
 """Boards, and what is published with them."""
 
-from typing import Any
+from functools import partial
 
 from flask import Response, jsonify
 from sqlalchemy import select
@@ -10,7 +10,8 @@ from robot_arena.broker.boards.history import anchored
 from robot_arena.broker.boards.versions import history_without, transparency_without, unlisted
 from robot_arena.broker.http.access import Access
 from robot_arena.broker.http.context import runtime
-from robot_arena.broker.http.routing import api_blueprint, paged, route
+from robot_arena.broker.http.openapi import pending
+from robot_arena.broker.http.routing import Reading, Steady, api_blueprint, from_row, paged, route
 from robot_arena.core.database.tables import ranking as tables
 from robot_arena.wire.api.boards import (
     BoardQuery,
@@ -31,20 +32,13 @@ from robot_arena.wire.api.boards import (
 
 blueprint = api_blueprint("Boards")
 
-_PENDING: dict[Any, Any] = {
-    202: {
-        "description": "Being computed. Ask again after Retry-After seconds.",
-        "content": {"application/json": {"schema": Pending}},
-    }
-}
-
 
 @blueprint.errorhandler(queries.Computing)
 def _ask_again(_: queries.Computing) -> tuple[Response, int, dict[str, str]]:
     return jsonify(Pending().model_dump()), 202, {"Retry-After": "1", "Cache-Control": "no-store"}
 
 
-@route(blueprint, "GET", "/leaderboard", Access.PUBLIC, responses=_PENDING)
+@route(blueprint, "GET", "/leaderboard", Access.PUBLIC, responses=pending(Pending))
 def get_leaderboard(query: BoardQuery) -> Leaderboard:
     """A board
 
@@ -53,53 +47,46 @@ def get_leaderboard(query: BoardQuery) -> Leaderboard:
     return queries.leaderboard(runtime(), query)
 
 
-@route(blueprint, "GET", "/leaderboard/pairs", Access.PUBLIC, responses=_PENDING)
+@route(blueprint, "GET", "/leaderboard/pairs", Access.PUBLIC, responses=pending(Pending))
 def get_pairs(query: BoardQuery) -> Pairs:
     """A board's chances and head-to-head counts"""
     return queries.pairs(runtime(), query)
 
 
 @route(blueprint, "GET", "/leaderboard/filters", Access.PUBLIC)
-def get_filters(query: PlatformQuery) -> Filters:
+def get_filters(db: Reading, query: PlatformQuery) -> Filters:
     """The platforms, methods, categories, organizations and period to choose from"""
-    with runtime().database.read() as db:
-        return queries.filters(db, runtime().settings, query.platform)
+    return queries.filters(db, runtime().settings, query.platform)
 
 
 @route(blueprint, "GET", "/leaderboard/results", Access.PUBLIC)
-def get_policy_results(query: ResultsQuery) -> PolicyResults:
+def get_policy_results(db: Steady, query: ResultsQuery) -> PolicyResults:
     """A policy's results by opponent, category and organization"""
-    with runtime().database.read(steady=True) as db:
-        return queries.policy_results(db, query.policy)
+    return queries.policy_results(db, query.policy)
 
 
 @route(blueprint, "GET", "/leaderboard/history", Access.PUBLIC)
-def get_history(query: HistoryQuery) -> History:
+def get_history(db: Reading, query: HistoryQuery) -> History:
     """Scores over time"""
-    with runtime().database.read() as db:
-        fields = queries.reviewed(db, runtime().settings, query.platform, tables.Review.history)
-        hidden = unlisted(db, query.platform).hidden
+    fields = queries.reviewed(db, runtime().settings, query.platform, tables.Review.history)
+    hidden = unlisted(db, query.platform).hidden
     history = anchored(History(**fields)) if query.anchored else History(**fields)
     return history_without(hidden, history)
 
 
 @route(blueprint, "GET", "/transparency", Access.PUBLIC)
-def get_transparency(query: PlatformQuery) -> Transparency:
+def get_transparency(db: Reading, query: PlatformQuery) -> Transparency:
     """Each organization's share and completion rate, and the board without it"""
-    with runtime().database.read() as db:
-        part = tables.Review.transparency
-        report = Transparency(**queries.reviewed(db, runtime().settings, query.platform, part))
-        return transparency_without(unlisted(db, query.platform).all, report)
+    part = tables.Review.transparency
+    report = Transparency(**queries.reviewed(db, runtime().settings, query.platform, part))
+    return transparency_without(unlisted(db, query.platform).all, report)
 
 
 @route(blueprint, "GET", "/findings", Access.OPERATOR)
-def list_findings(query: FindingQuery) -> FindingPage:
+def list_findings(db: Steady, query: FindingQuery) -> FindingPage:
     """What the latest audit found"""
     findings = select(tables.Finding).order_by(tables.Finding.p_value, tables.Finding.id)
     if query.platform:
         findings = findings.filter_by(platform=query.platform)
-    with runtime().database.read(steady=True) as db:
-        page = paged(
-            db, findings, query, lambda row: Finding.model_validate(row, from_attributes=True)
-        )
-        return FindingPage(**page, audits=queries.audit_runs(db, query.platform))
+    page = paged(db, findings, query, partial(from_row, Finding))
+    return FindingPage(**dict(page), audits=queries.audit_runs(db, query.platform))

@@ -8,14 +8,15 @@ from robot_arena.broker.boards import downloads, queries
 from robot_arena.broker.http.access import Access, caller, viewer
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.broker.http.routing import api_blueprint, paged, route
+from robot_arena.broker.http.routing import Reading, api_blueprint, paged, route
 from robot_arena.core.boards import published_snapshots
+from robot_arena.wire.api.base import Page
 from robot_arena.wire.api.boards import (
     ExportQuery,
     InputQuery,
     Snapshot,
-    SnapshotPage,
     SnapshotQuery,
+    SnapshotSummary,
 )
 
 blueprint = api_blueprint("Snapshots")
@@ -29,19 +30,15 @@ def _table(content: dict[str, Any]) -> dict[int, Any]:
 
 
 @route(blueprint, "GET", "/snapshots", Access.PUBLIC)
-def list_snapshots(query: SnapshotQuery) -> SnapshotPage:
+def list_snapshots(db: Reading, query: SnapshotQuery) -> Page[SnapshotSummary]:
     """Snapshots, latest first"""
-    with runtime().database.read() as db:
-        return SnapshotPage(
-            **paged(db, published_snapshots(query.platform), query, queries.summary)
-        )
+    return paged(db, published_snapshots(query.platform), query, queries.summary)
 
 
 @route(blueprint, "GET", "/snapshots/<id:snapshot_id>", Access.PUBLIC)
-def get_snapshot(snapshot_id: int) -> Snapshot:
+def get_snapshot(db: Reading, snapshot_id: int) -> Snapshot:
     """A snapshot's boards, as they were published"""
-    with runtime().database.read() as db:
-        return queries.describe(db, queries.find_snapshot(db, snapshot_id))
+    return queries.describe(db, queries.find_snapshot(db, snapshot_id))
 
 
 @route(blueprint, "GET", "/snapshots/<id:snapshot_id>/input", Access.PUBLIC, responses=_table(_CSV))

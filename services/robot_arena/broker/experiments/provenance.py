@@ -23,10 +23,15 @@ _SECRET_NAME = re.compile(rf"code|(?:.*[-_.])?{_SECRET}", re.IGNORECASE)
 _ASSIGNMENT = re.compile(rf"(?<![a-z])({_SECRET}[\"']?\s*[=:]|bearer ).*", re.IGNORECASE)
 # The user, path and query of an address may each hold a token.
 _ADDRESS = re.compile(r"\b((?:wss?|https?|tcp|rtsps?|grpc)://)(?:\S*@)?([^\s/?#]*)\S*", re.I)
+# To the end of the text, since a path may hold spaces. A name on a hub, `owner/name`, is no path.
+_PATH = re.compile(r"(?<![\w/])(?!//\[withheld)(?:[A-Za-z]:|~\w*|\.\.?)?[/\\]\S.*", re.DOTALL)
 
 
 def without_secrets(value: Any, *, hosts: bool = True) -> Any:
-    """JSON data without tokens, passwords and headers. An address keeps at most its host."""
+    """JSON data without tokens, passwords and headers. An address keeps at most its host.
+
+    Without `hosts`, it says of nothing where it is: on which host, or at which path.
+    """
     if isinstance(value, dict):
         kept = (name for name in value if not _SECRET_NAME.fullmatch(name))
         return {name: without_secrets(value[name], hosts=hosts) for name in kept}
@@ -37,7 +42,8 @@ def without_secrets(value: Any, *, hosts: bool = True) -> Any:
         ]
     if isinstance(value, str):
         value = _ADDRESS.sub(r"\1\2" if hosts else rf"\1{WITHHELD}", value)
-        return _ASSIGNMENT.sub(rf"\1{WITHHELD}", value)
+        value = _ASSIGNMENT.sub(rf"\1{WITHHELD}", value)
+        return value if hosts else _PATH.sub(WITHHELD, value)
     return value
 
 
@@ -59,7 +65,7 @@ def setups_of(db: Transaction, experiment: Experiment) -> list[StationSetup]:
 
 
 def provenance_of(db: Transaction, experiment: Experiment, hosts: bool) -> api.Provenance:
-    """Without `hosts`, addresses are withheld: a lab's server may need no token."""
+    """Without `hosts`, addresses and paths are withheld: a lab's server may need no token."""
     return api.Provenance(
         policies=[policy_provenance(entry, hosts) for entry in experiment.entries],
         stations=[
@@ -82,6 +88,9 @@ def policy_provenance(entry: ExperimentEntry, hosts: bool) -> api.PolicyProvenan
     stated = {"execution": execution or None, "blend": int(blend) if blend else None}
     named = {"policy": version.title} if "policy" in identity else {}
     source = entry.details.get("source") or named or {"url": identity.get("url")}
+    if "command" in source and not hosts:
+        # Any of its arguments may be a path from the experiment's folder.
+        source = source | {"command": WITHHELD}
     return api.PolicyProvenance(
         name=entry.name,
         source={k: v for k, v in without_secrets(source, hosts=hosts).items() if v is not None},

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import aliased, selectinload
 
 from robot_arena.broker.experiments.changes import CRASHED
+from robot_arena.broker.http.routing import from_row
 from robot_arena.broker.sessions.browsing import episode_view, media_of
 from robot_arena.broker.sessions.visibility import PAIR_RELEASED, without_emails
 from robot_arena.core.database.tables.experiments import Experiment, Round
@@ -53,13 +54,11 @@ def round_of(db: Transaction, experiment: Experiment, row: Round, named: bool) -
             for each in sorted(episodes, key=lambda each: list(names).index(each.version_id))
         ]
 
-    return api.Round(
-        number=row.number,
-        cycle=row.cycle,
+    return from_row(
+        api.Round,
+        row,
         session_id=session.public_id,
-        task=row.task,
         instruction=session.instruction,
-        conditions=row.conditions,
         seed=seed_of(experiment, row.number),
         closed_at=session.closed_at,
         status=SessionStatus(session.status),

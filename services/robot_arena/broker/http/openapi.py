@@ -5,12 +5,23 @@ from typing import Any
 from pydantic import BaseModel
 
 _REFERENCE = "#/components/schemas/{model}"
-_RAW_BODY = {
-    "required": True,
-    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-}
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_RAW_BODY = {"required": True, "content": {"application/octet-stream": _BINARY}}
 
 _models: set[type[BaseModel]] = set()
+
+
+def pending(model: type[BaseModel]) -> dict[int, Any]:
+    """The reply while the ranking worker computes the answer."""
+    description = "Being computed. Ask again after Retry-After seconds."
+    return {202: {"description": description, "content": {"application/json": {"schema": model}}}}
+
+
+def file_of(*media_types: str, ranges: bool = False) -> dict[int, Any]:
+    """The replies of a route that sends a file."""
+    content = dict.fromkeys(media_types, _BINARY)
+    replies = {200: "The file.", 206: "The range asked for."} if ranges else {200: "The file."}
+    return {status: {"description": text, "content": content} for status, text in replies.items()}
 
 
 def with_references(part: Any) -> Any:

@@ -1,8 +1,8 @@
 """Declaring a route: its access rule, and its OpenAPI description from its annotations."""
 
-from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, TypeVar, get_type_hints
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 from apiflask import APIBlueprint
 from flask import request
@@ -10,11 +10,18 @@ from pydantic import BaseModel
 from sqlalchemy import Select
 
 from robot_arena.broker.http.access import Access, admit
+from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.openapi import with_references
-from robot_arena.core.database.transactions import Transaction
-from robot_arena.wire.api.base import ErrorReply, PageQuery
+from robot_arena.core.database.transactions import Database, Transaction
+from robot_arena.wire.api.base import ErrorReply, Page, PageQuery
 
 View = TypeVar("View", bound=Callable[..., Any])
+Model = TypeVar("Model", bound=BaseModel)
+
+# The kinds of transaction that a route can ask for, as its parameter `db`.
+Reading = Annotated[Transaction, Database.read]
+Steady = Annotated[Transaction, partial(Database.read, steady=True)]
+Writing = Annotated[Transaction, Database.write]
 
 _ERROR = {
     "description": "A refusal, with its cause.",
@@ -38,13 +45,20 @@ def route(
 ) -> Callable[[View], View]:
     """A parameter named `body` or `query` is validated, and a returned model is sent as JSON.
 
-    `responses` describes any other reply, in OpenAPI's terms. In a path, `<id:x>` is a row id
-    and `<name:x>` a name, which may hold slashes.
+    A parameter `db` gets a transaction, which begins once the request has been read and ends
+    before the reply. `responses` describes any other reply, in OpenAPI's terms. In a path, `<id:x>`
+    is a row id and `<name:x>` a name, which may hold slashes.
     """
 
     def declare(view: View) -> View:
-        hints = get_type_hints(view)
-        wrapped: Any = view
+        hints = get_type_hints(view, include_extras=True)
+
+        @wraps(view)
+        def in_transaction(**arguments: Any) -> Any:
+            with hints["db"].__metadata__[0](runtime().database) as db:
+                return view(db=db, **arguments)
+
+        wrapped: Any = in_transaction if "db" in hints else view
         if isinstance(reply := hints.get("return"), type) and issubclass(reply, BaseModel):
             wrapped = blueprint.output(reply, status_code=status)(wrapped)
         for name, location in (("body", "json"), ("query", "query")):
@@ -75,17 +89,20 @@ def paged(
     db: Transaction,
     statement: Select[*tuple[Any, ...]],
     query: PageQuery,
-    present: Callable[..., BaseModel],
-) -> dict[str, Any]:
-    """The fields of a `Page`, each row's columns passed to `present`.
+    present: Callable[..., Model],
+) -> Page[Model]:
+    """The page that the query asks for, each row's columns passed to `present`.
 
     There is no total, since counting costs more as the table grows.
     """
     offset = (query.page - 1) * query.per_page
-    rows: Sequence[Any] = db.execute(statement.offset(offset).limit(query.per_page + 1)).all()
-    return {
-        "items": [present(*row) for row in rows[: query.per_page]],
-        "page": query.page,
-        "per_page": query.per_page,
-        "has_more": len(rows) > query.per_page,
-    }
+    rows = db.execute(statement.offset(offset).limit(query.per_page + 1)).all()
+    items = [present(*row) for row in rows[: query.per_page]]
+    has_more = len(rows) > query.per_page
+    return Page(items=items, page=query.page, per_page=query.per_page, has_more=has_more)
+
+
+def from_row(model: type[Model], row: object, /, **given: Any) -> Model:
+    """A reply in which each field that is not given is the row's attribute of the same name."""
+    copied = {name: getattr(row, name) for name in model.model_fields if name not in given}
+    return model(**copied, **given)

@@ -3,18 +3,17 @@ from sqlalchemy import select
 
 from robot_arena.broker.http.access import Access, caller
 from robot_arena.broker.http.context import runtime
-from robot_arena.broker.http.routing import api_blueprint, paged, route
+from robot_arena.broker.http.routing import Reading, Writing, api_blueprint, paged, route
 from robot_arena.broker.imports.files import import_file
 from robot_arena.broker.imports.sessions import import_sessions
 from robot_arena.core.database.tables.imports import ImportedRow
-from robot_arena.wire.api.base import PageQuery
+from robot_arena.wire.api.base import Page, PageQuery
 from robot_arena.wire.api.imports import (
     MAX_BATCH_BYTES,
     ImportBatch,
     ImportedFile,
     ImportReply,
     SheetRow,
-    SheetRowPage,
 )
 from robot_arena.wire.official import FileKind
 
@@ -24,23 +23,21 @@ _FILE = f"/imports/sessions/<session_id>/episodes/<label>/files/<any({','.join(F
 
 
 @route(blueprint, "POST", "/imports/sessions", Access.OPERATOR, max_bytes=MAX_BATCH_BYTES)
-def import_batch(body: ImportBatch) -> ImportReply:
+def import_batch(db: Writing, body: ImportBatch) -> ImportReply:
     """Add sessions that were run elsewhere. Sending one again changes nothing."""
-    with runtime().database.write() as db:
-        results = import_sessions(db, runtime().settings, caller(), body)
+    results = import_sessions(db, runtime().settings, caller(), body)
     return ImportReply(results=results, max_file_bytes=runtime().settings.max_upload_bytes)
 
 
 @route(blueprint, "GET", "/imports/rows", Access.OPERATOR)
-def list_imported_rows(query: PageQuery) -> SheetRowPage:
+def list_imported_rows(db: Reading, query: PageQuery) -> Page[SheetRow]:
     """The imported rows that had no UUID, by which a table is recognised when it comes again."""
     columns = (ImportedRow.sheet, ImportedRow.number, ImportedRow.place, ImportedRow.cells)
 
     def present(sheet: str, number: int, place: int, cells: dict[str, str]) -> SheetRow:
         return SheetRow(sheet=sheet, number=number, place=place, cells=cells)
 
-    with runtime().database.read() as db:
-        return SheetRowPage(**paged(db, select(*columns).order_by(ImportedRow.id), query, present))
+    return paged(db, select(*columns).order_by(ImportedRow.id), query, present)
 
 
 @route(blueprint, "PUT", _FILE, Access.OPERATOR)

@@ -9,7 +9,8 @@ from robot_arena.broker.boards.versions import movements_without, unlisted
 from robot_arena.broker.http.access import Access
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.broker.http.routing import api_blueprint, route
+from robot_arena.broker.http.openapi import pending
+from robot_arena.broker.http.routing import Steady, api_blueprint, route
 from robot_arena.broker.integrity.effects import effect_of
 from robot_arena.core.boards import KEEP_RESULTS
 from robot_arena.core.clock import now
@@ -18,13 +19,6 @@ from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api.integrity import DryRun, Preview
 
 blueprint = api_blueprint("Dry runs", "dry_runs")
-
-_PENDING = {
-    202: {
-        "description": "Being computed. Ask again after Retry-After seconds.",
-        "content": {"application/json": {"schema": Preview}},
-    }
-}
 
 
 @route(blueprint, "POST", "/dry-runs", Access.OPERATOR, status=202)
@@ -37,11 +31,10 @@ def start_dry_run(body: DryRun) -> Preview:
         return _preview(db, request_dry_run(db, question))
 
 
-@route(blueprint, "GET", "/dry-runs/<id:dry_run_id>", Access.OPERATOR, responses=_PENDING)
-def get_dry_run(dry_run_id: int) -> Preview:
+@route(blueprint, "GET", "/dry-runs/<id:dry_run_id>", Access.OPERATOR, responses=pending(Preview))
+def get_dry_run(db: Steady, dry_run_id: int) -> Preview:
     """The headline board before and after"""
-    with runtime().database.read(steady=True) as db:
-        return _preview(db, dry_run_id)
+    return _preview(db, dry_run_id)
 
 
 def _preview(db: Transaction, dry_run_id: int) -> Preview:

@@ -14,7 +14,7 @@ from sqlalchemy.orm import selectinload
 from robot_arena.broker.boards.versions import unlisted
 from robot_arena.broker.http.access import Access
 from robot_arena.broker.http.context import runtime
-from robot_arena.broker.http.routing import route
+from robot_arena.broker.http.routing import Reading, route
 from robot_arena.broker.reports.markdown import Markdown, as_entities
 from robot_arena.broker.reports.queries import current_report
 from robot_arena.broker.sessions.visibility import without_emails
@@ -41,26 +41,25 @@ _Videos = defaultdict[tuple[str, str], dict[str, str]]
 
 
 @route(blueprint, "GET", "/api/leaderboard", Access.PUBLIC)
-def official_leaderboard() -> dict[str, Any]:
+def official_leaderboard(db: Reading) -> dict[str, Any]:
     """This shape cannot mark provisional policies, so it omits them."""
-    with runtime().database.read() as db:
-        if (snapshot := present_snapshot(db, DEFAULT_PLATFORM)) is None:
-            return {"last_updated": None, "board": []}
-        key = question_key(BoardQuery.model_validate({"method": official_method(snapshot)}))
-        stored = select(Board.standings).filter_by(question=key, snapshot_id=snapshot.id)
-        board, left_out = db.execute(stored).scalar_one(), unlisted(db, DEFAULT_PLATFORM).all
-        listed = [line for line in board.get("policies", ()) if line["policy"] not in left_out]
-        lines = [
-            {
-                "policy": line["policy"],
-                "score": round(line["score"]),
-                "std": round(line["std"], 1),
-                "open_source": board["details"][line["policy"]]["open_source"],
-                "num_evals": line["comparisons"],
-            }
-            for line in [line for line in listed if not line["provisional"]] or listed
-        ]
-        return {"last_updated": iso_time(snapshot.published_at), "board": lines}
+    if (snapshot := present_snapshot(db, DEFAULT_PLATFORM)) is None:
+        return {"last_updated": None, "board": []}
+    key = question_key(BoardQuery.model_validate({"method": official_method(snapshot)}))
+    stored = select(Board.standings).filter_by(question=key, snapshot_id=snapshot.id)
+    board, left_out = db.execute(stored).scalar_one(), unlisted(db, DEFAULT_PLATFORM).all
+    listed = [line for line in board.get("policies", ()) if line["policy"] not in left_out]
+    lines = [
+        {
+            "policy": line["policy"],
+            "score": round(line["score"]),
+            "std": round(line["std"], 1),
+            "open_source": board["details"][line["policy"]]["open_source"],
+            "num_evals": line["comparisons"],
+        }
+        for line in [line for line in listed if not line["provisional"]] or listed
+    ]
+    return {"last_updated": iso_time(snapshot.published_at), "board": lines}
 
 
 @route(blueprint, "GET", "/api/list_ab_evaluations", Access.PUBLIC)
@@ -70,18 +69,17 @@ def list_ab_evaluations() -> Response:
 
 
 @route(blueprint, "GET", "/api/policy_analysis.json", Access.PUBLIC)
-def policy_analysis() -> Response:
+def policy_analysis(db: Reading) -> Response:
     """The reports on the current versions of the default platform's policies."""
-    with runtime().database.read() as db:
-        rows = db.execute(
-            select(Policy.name, PolicyReport.document)
-            .join(PolicyVersion, CURRENT_VERSION)
-            .join(PolicyReport)
-            .where(Policy.platform == DEFAULT_PLATFORM, ~Policy.hidden)
-            .order_by(Policy.name)
-        ).all()
-        reports = [current_report(db, name, document) for name, document in rows if document]
-        return jsonify([_analysis(db, report) for report in reports if report.overall.comparisons])
+    rows = db.execute(
+        select(Policy.name, PolicyReport.document)
+        .join(PolicyVersion, CURRENT_VERSION)
+        .join(PolicyReport)
+        .where(Policy.platform == DEFAULT_PLATFORM, ~Policy.hidden)
+        .order_by(Policy.name)
+    ).all()
+    reports = [current_report(db, name, document) for name, document in rows if document]
+    return jsonify([_analysis(db, report) for report in reports if report.overall.comparisons])
 
 
 def _document(database: Database, root: str) -> Iterator[str]:

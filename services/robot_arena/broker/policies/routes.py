@@ -10,7 +10,7 @@ from robot_arena.broker.http.access import Access, Caller, caller, viewer
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
 from robot_arena.broker.http.etags import check_etag, etag_of
-from robot_arena.broker.http.routing import api_blueprint, paged, route
+from robot_arena.broker.http.routing import Reading, Writing, api_blueprint, from_row, paged, route
 from robot_arena.broker.policies import admission, names, versions
 from robot_arena.broker.policies.pool import READY
 from robot_arena.broker.sessions.visibility import PAIR_RELEASED
@@ -21,7 +21,7 @@ from robot_arena.core.database.tables.relay import PolicyHealth, Rollout
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api import policies as api
-from robot_arena.wire.api.base import PageQuery
+from robot_arena.wire.api.base import Page, PageQuery
 
 RECENT_ROLLOUTS = 500
 _OUTDATED = "someone has changed this policy since you looked; look at it again"
@@ -30,7 +30,7 @@ blueprint = api_blueprint("Policies")
 
 
 @route(blueprint, "GET", "/policies", Access.PUBLIC)
-def list_policies(query: api.PolicyQuery) -> api.PolicyPage:
+def list_policies(db: Reading, query: api.PolicyQuery) -> Page[api.Policy]:
     """Every policy, by name."""
     rows = _with_health().where(Policy.status != IN_EXPERIMENT).order_by(Policy.name)
     if query.status:
@@ -43,64 +43,57 @@ def list_policies(query: api.PolicyQuery) -> api.PolicyPage:
         rows = rows.where(~Policy.hidden)
     elif not caller().operator:
         raise Refusal(403, "only operators list hidden policies", field="hidden")
-    with runtime().database.read() as db:
-        return api.PolicyPage(**paged(db, rows, query, _policy))
+    return paged(db, rows, query, _policy)
 
 
 @route(blueprint, "POST", "/policies", Access.SUBMITTER, status=201)
-def register_policy(body: api.NewPolicy) -> api.Policy:
+def register_policy(db: Writing, body: api.NewPolicy) -> api.Policy:
     """Submit a policy server. Its format is checked in the background."""
-    with runtime().database.write() as db:
-        return _one_policy(db, admission.register_policy(db, caller(), body))
+    return _one_policy(db, admission.register_policy(db, caller(), body))
 
 
 @route(blueprint, "GET", "/policies/<name:name>", Access.PUBLIC)
-def get_policy(name: str) -> api.Policy:
+def get_policy(db: Reading, name: str) -> api.Policy:
     """One policy, by its name, a former name or NAME@VERSION.
 
     Its owner and operators also see its server's address and health.
     """
-    with runtime().database.read() as db:
-        return _one_policy(db, names.named_policy(db, name))
+    return _one_policy(db, names.named_policy(db, name))
 
 
 @route(blueprint, "PATCH", "/policies/<name:name>", Access.SUBMITTER)
-def change_policy(name: str, body: api.PolicyChange) -> api.Policy:
+def change_policy(db: Writing, name: str, body: api.PolicyChange) -> api.Policy:
     """Change a policy's description or server."""
-    with runtime().database.write() as db:
-        policy = admission.own_policy(db, caller(), name)
-        check_etag(body.etag, _etag(policy), _OUTDATED)
-        versions.change_policy(db, runtime().settings, caller(), policy, body)
-        return _one_policy(db, policy)
+    policy = admission.own_policy(db, caller(), name)
+    check_etag(body.etag, _etag(policy), _OUTDATED)
+    versions.change_policy(db, runtime().settings, caller(), policy, body)
+    return _one_policy(db, policy)
 
 
 @route(blueprint, "POST", "/policies/<name:name>/versions", Access.SUBMITTER, status=201)
-def release_version(name: str, body: api.Release) -> api.Policy:
+def release_version(db: Writing, name: str, body: api.Release) -> api.Policy:
     """Start a version, with its own score and format check. A shared arena approves it anew."""
-    with runtime().database.write() as db:
-        policy = admission.own_policy(db, caller(), name)
-        versions.release_version(db, runtime().settings, caller(), policy, body)
-        return _one_policy(db, policy)
+    policy = admission.own_policy(db, caller(), name)
+    versions.release_version(db, runtime().settings, caller(), policy, body)
+    return _one_policy(db, policy)
 
 
 @route(blueprint, "POST", "/policies/<name:name>/rename", Access.SUBMITTER)
-def rename_policy(name: str, body: api.Renaming) -> api.Policy:
+def rename_policy(db: Writing, name: str, body: api.Renaming) -> api.Policy:
     """Rename a policy. Its results follow, and its former name still leads to it."""
-    with runtime().database.write() as db:
-        policy = admission.own_policy(db, caller(), name)
-        names.rename_policy(db, caller(), policy, body)
-        return _one_policy(db, policy)
+    policy = admission.own_policy(db, caller(), name)
+    names.rename_policy(db, caller(), policy, body)
+    return _one_policy(db, policy)
 
 
 def _add_action(action: Callable[[Transaction, Caller, Policy, str], None], access: Access) -> None:
     """Give an action of `admission` its route, which its name and docstring describe."""
 
-    def act(name: str, body: api.PolicyAction) -> api.Policy:
-        with runtime().database.write() as db:
-            policy = admission.own_policy(db, caller(), name)
-            check_etag(body.etag, _etag(policy), _OUTDATED)
-            action(db, caller(), policy, body.reason or "")
-            return _one_policy(db, policy)
+    def act(db: Writing, name: str, body: api.PolicyAction) -> api.Policy:
+        policy = admission.own_policy(db, caller(), name)
+        check_etag(body.etag, _etag(policy), _OUTDATED)
+        action(db, caller(), policy, body.reason or "")
+        return _one_policy(db, policy)
 
     act.__name__, act.__doc__ = action.__name__, action.__doc__
     verb = action.__name__.removesuffix("_policy")
@@ -117,13 +110,12 @@ _add_action(admission.recheck_policy, Access.SUBMITTER)
 
 
 @route(blueprint, "GET", "/policies/<name:name>/reliability", Access.PUBLIC)
-def get_reliability(name: str) -> api.Reliability:
+def get_reliability(db: Reading, name: str) -> api.Reliability:
     """Failure rate and latency over a version's last 500 rollouts: NAME, or NAME@VERSION."""
-    with runtime().database.read() as db:
-        recent = _rollouts(names.named_version(db, name)).limit(RECENT_ROLLOUTS).subquery()
-        sums = map(func.sum, (recent.c.inferences, recent.c.latency_seconds))
-        totals = select(func.count(), func.count(recent.c.failed_at), *sums)
-        rollouts, failures, inferences, seconds = db.execute(totals).one()
+    recent = _rollouts(names.named_version(db, name)).limit(RECENT_ROLLOUTS).subquery()
+    sums = map(func.sum, (recent.c.inferences, recent.c.latency_seconds))
+    totals = select(func.count(), func.count(recent.c.failed_at), *sums)
+    rollouts, failures, inferences, seconds = db.execute(totals).one()
     return api.Reliability(
         rollouts=rollouts,
         failures=failures,
@@ -133,19 +125,11 @@ def get_reliability(name: str) -> api.Reliability:
 
 
 @route(blueprint, "GET", "/policies/<name:name>/failures", Access.SUBMITTER)
-def list_failures(name: str, query: PageQuery) -> api.FailurePage:
+def list_failures(db: Reading, name: str, query: PageQuery) -> Page[api.Failure]:
     """The failures of a version of your policy in sessions, with its tracebacks, newest first."""
-
-    def failure(rollout: Rollout) -> api.Failure:
-        assert rollout.failed_at
-        return api.Failure(
-            failed_at=rollout.failed_at, forfeited=rollout.observed, error=rollout.error
-        )
-
-    with runtime().database.read() as db:
-        admission.own_policy(db, caller(), name, locked=False)
-        failed = _rollouts(names.named_version(db, name)).where(Rollout.failed_at.is_not(None))
-        return api.FailurePage(**paged(db, failed, query, failure))
+    admission.own_policy(db, caller(), name, locked=False)
+    failed = _rollouts(names.named_version(db, name)).where(Rollout.failed_at.is_not(None))
+    return paged(db, failed, query, lambda row: from_row(api.Failure, row, forfeited=row.observed))
 
 
 def _rollouts(version: PolicyVersion) -> Select[*tuple[Any, ...]]:
@@ -171,22 +155,14 @@ def _one_policy(db: Transaction, policy: Policy) -> api.Policy:
 
 def _policy(policy: Policy, health: PolicyHealth | None, ready: bool | None) -> api.Policy:
     organization = policy.owner.organization if policy.owner else None
-    return api.Policy(
-        name=policy.name,
-        platform=policy.platform,
-        status=api.PolicyStatus(policy.status),
+    return from_row(
+        api.Policy,
+        policy,
         in_pool=policy.status == api.PolicyStatus.APPROVED and bool(ready),
         organization=organization.name if organization else None,
-        description=policy.description,
-        open_source=policy.open_source,
-        baseline=policy.baseline,
-        hidden=policy.hidden,
         version=policy.version.name,
-        versions=[
-            api.Version.model_validate(each, from_attributes=True) for each in policy.versions
-        ],
+        versions=[from_row(api.Version, each) for each in policy.versions],
         comparisons=policy.version.comparisons,
-        created_at=policy.created_at,
         server=_server(policy, health) if admission.may_manage(viewer(), policy) else None,
     )
 
@@ -206,16 +182,14 @@ def _server(policy: Policy, health: PolicyHealth | None) -> api.ServerDetails:
             for fixed in ("fingerprint", "execution")
         )
     )
-    return api.ServerDetails(
+    return from_row(
+        api.ServerDetails,
+        policy,
         weights="changed" if changed else "unconfirmed" if policy.weights_unconfirmed else None,
         owner=policy.owner.email if policy.owner else None,
-        url=policy.url,
         has_authorization=policy.authorization is not None,
-        openpi_config=policy.openpi_config,
         steps=_steps(health) if health else [],
-        paused_by=policy.paused_by,
         etag=_etag(policy),
-        pause_reason=policy.pause_reason,
         **checked,
     )
 

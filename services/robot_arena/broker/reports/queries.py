@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
+from robot_arena.broker.http.routing import from_row
 from robot_arena.broker.policies.names import named_version
 from robot_arena.broker.sessions.visibility import visible_to, without_emails
 from robot_arena.core.behaviours import behaviour_table
@@ -45,13 +46,11 @@ def label_of(db: Transaction, session_id: str, who: Caller | None) -> api.SceneL
     wanted = select(SceneLabel).join(Session).where(Session.public_id == session_id)
     if (label := db.scalar(wanted.where(visible_to(who)))) is None:
         raise Refusal(404, "there is no such session, or it has no label", field="session_id")
-    copied = {name: getattr(label, name) for name in api.SceneLabel.model_fields}
     # A model may repeat the instruction, or describe a person in a video that was taken down.
     uploads = select(Upload.id).join(Episode).where(Episode.session_id == label.session_id)
     withheld = label.frames and db.scalar(uploads.where(Upload.taken_down_at.is_not(None)))
     description = "" if withheld else without_emails(label.description)
-    shown = {"session_id": session_id, "description": description}
-    return api.SceneLabel(**copied | shown)
+    return from_row(api.SceneLabel, label, session_id=session_id, description=description)
 
 
 def current_report(db: Transaction, title: str, document: dict[str, Any]) -> api.Report:

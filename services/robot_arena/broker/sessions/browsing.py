@@ -7,6 +7,7 @@ from sqlalchemy.orm import selectinload
 
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
+from robot_arena.broker.http.routing import from_row
 from robot_arena.broker.people.organizations import spelling_key
 from robot_arena.broker.policies.names import find_version
 from robot_arena.broker.sessions.corrections import corrections_of, described, obstacle
@@ -24,7 +25,7 @@ from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.people import Spelling
 from robot_arena.core.database.tables.reports import SceneLabel
-from robot_arena.core.database.tables.sessions import Episode, Session, Upload
+from robot_arena.core.database.tables.sessions import SHOWN_UPLOAD, Episode, Session, Upload
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.settings import Settings
 from robot_arena.wire.api import sessions as api
@@ -53,14 +54,12 @@ def search(db: Transaction, query: SessionQuery, who: Caller | None) -> _Rows:
 def summary_of(
     session: Session, category: str | None, named: bool, as_typed: bool
 ) -> api.SessionSummary:
-    copied = (
-        "kind", "platform", "state", "status", "preference", "failed_label", "created_at",
-        "closed_at",
-    )  # fmt: skip
     # A round may have one episode.
     a, b = [*session.episodes, None][:2]
     assert a
-    return api.SessionSummary(
+    return from_row(
+        api.SessionSummary,
+        session,
         session_id=session.public_id,
         organization=session.organization.name,
         evaluator=session.evaluator.pseudonym,
@@ -71,7 +70,6 @@ def summary_of(
         policy_b=b.version.title if named and b else None,
         progress_a=a.progress,
         progress_b=b.progress if b else None,
-        **{name: getattr(session, name) for name in copied},
     )
 
 
@@ -106,17 +104,10 @@ def detail_of(
 
 
 def _place(db: Transaction, session: Session) -> api.RoundPlace | None:
-    if session.kind != api.SessionKind.ROUND:
+    if session.kind != api.SessionKind.ROUND or not (place := db.get(Round, session.id)):
         return None
-    place = select(Experiment.public_id, Experiment.name, Round.number, Round.conditions)
-    if (row := db.execute(place.join(Round).filter_by(session_id=session.id)).first()) is None:
-        return None
-    return api.RoundPlace(
-        experiment_id=row.public_id,
-        experiment=row.name,
-        number=row.number,
-        conditions=row.conditions,
-    )
+    whole = db.get_one(Experiment, place.experiment_id)
+    return from_row(api.RoundPlace, place, experiment_id=whole.public_id, experiment=whole.name)
 
 
 def _voided_by(db: Transaction, session: Session) -> Literal["operator", "member"] | None:
@@ -146,8 +137,7 @@ def earlier_picture(db: Transaction, session: Session, camera: str) -> str | Non
         .where(Round.scene == scene.scalar_subquery(), Round.session_id < session.id)
         .where(Session.organization_id == session.organization_id)
         .where(Session.platform == session.platform, Session.status == api.SessionStatus.SCORED)
-        .where(Episode.cut_reason.is_(None), Upload.kind == camera, ~Upload.replaced)
-        .where(Upload.taken_down_at.is_(None), Media.frame_key.is_not(None))
+        .where(SHOWN_UPLOAD, Upload.kind == camera, Media.frame_key.is_not(None))
         .order_by(Round.session_id.desc(), Episode.label)
         .limit(1)
     )

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from robot_arena.broker.experiments.tallies import follow_rounds
 from robot_arena.broker.http.access import Caller
 from robot_arena.broker.http.errors import Refusal
+from robot_arena.broker.http.routing import from_row
 from robot_arena.broker.integrity.operator_log import record
 from robot_arena.broker.sessions.counting import guard_counting
 from robot_arena.broker.sessions.lifecycle import failed_labels
@@ -110,15 +111,12 @@ def corrections_of(db: Transaction, session: Session) -> list[Correction]:
 def described(correction: Correction, as_typed: bool = True) -> api.Correction:
     session, answer = correction.session, correction.decision_reason
     by_evaluator = correction.author_id == session.evaluator_id
-    return api.Correction(
-        id=correction.id,
+    return from_row(
+        api.Correction,
+        correction,
         session_id=session.public_id,
         author=session.evaluator.pseudonym if by_evaluator else "operator",
         reason=correction.reason if as_typed else without_emails(correction.reason),
-        before=api.Scores(**correction.before),
-        after=api.Scores(**correction.after),
-        state=CorrectionState(correction.state),
-        created_at=correction.created_at,
         decision_reason=answer if as_typed or not answer else without_emails(answer),
     )
 

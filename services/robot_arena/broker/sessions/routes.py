@@ -1,73 +1,55 @@
 """Closed sessions and their videos."""
 
-from typing import Any
-
 from flask import Response, request
 from werkzeug.exceptions import RequestedRangeNotSatisfiable
 
 from robot_arena.broker.http.access import Access, caller, viewer
 from robot_arena.broker.http.context import runtime
 from robot_arena.broker.http.errors import Refusal
-from robot_arena.broker.http.routing import api_blueprint, paged, route
+from robot_arena.broker.http.openapi import file_of
+from robot_arena.broker.http.routing import Reading, api_blueprint, paged, route
 from robot_arena.broker.sessions import browsing
 from robot_arena.broker.sessions.lifecycle import own_session
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.core.secrets import digest
-from robot_arena.wire.api.sessions import SessionDetail, SessionPage, SessionQuery
+from robot_arena.wire.api.base import Page
+from robot_arena.wire.api.sessions import SessionDetail, SessionQuery, SessionSummary
 
 blueprint = api_blueprint("Sessions")
 
 
-def _binary(media_type: str) -> dict[int, Any]:
-    content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
-    return {
-        200: {"description": "The file.", "content": content},
-        206: {"description": "The range asked for.", "content": content},
-    }
+_VIDEO, _PICTURE = file_of("video/mp4", ranges=True), file_of("image/jpeg", ranges=True)
+_BYTES = file_of("application/octet-stream", ranges=True)
 
 
 @route(blueprint, "GET", "/sessions", Access.PUBLIC)
-def list_sessions(query: SessionQuery) -> SessionPage:
+def list_sessions(db: Reading, query: SessionQuery) -> Page[SessionSummary]:
     """Search the sessions, newest first."""
-    with runtime().database.read() as db:
-        return SessionPage(
-            **paged(db, browsing.search(db, query, viewer()), query, browsing.summary_of)
-        )
+    return paged(db, browsing.search(db, query, viewer()), query, browsing.summary_of)
 
 
 @route(blueprint, "GET", "/sessions/<session_id>", Access.PUBLIC)
-def get_session(session_id: str) -> SessionDetail:
+def get_session(db: Reading, session_id: str) -> SessionDetail:
     """One session, with its episodes and videos."""
-    with runtime().database.read() as db:
-        return browsing.detail_of(db, runtime().settings, session_id, viewer())
+    return browsing.detail_of(db, runtime().settings, session_id, viewer())
 
 
-@route(
-    blueprint, "GET", "/media/<id:upload_id>/video", Access.PUBLIC, responses=_binary("video/mp4")
-)
+@route(blueprint, "GET", "/media/<id:upload_id>/video", Access.PUBLIC, responses=_VIDEO)
 def get_video(upload_id: int) -> Response:
     """A video, ready for streaming."""
     _, media = _visible(upload_id)
     return _send(media.video_key if media else None, "video/mp4")
 
 
-@route(
-    blueprint, "GET", "/media/<id:upload_id>/frame", Access.PUBLIC, responses=_binary("image/jpeg")
-)
+@route(blueprint, "GET", "/media/<id:upload_id>/frame", Access.PUBLIC, responses=_PICTURE)
 def get_first_frame(upload_id: int) -> Response:
     """A video's first frame."""
     _, media = _visible(upload_id)
     return _send(media.frame_key if media else None, "image/jpeg")
 
 
-@route(
-    blueprint,
-    "GET",
-    "/media/<id:upload_id>/original",
-    Access.PUBLIC,
-    responses=_binary("application/octet-stream"),
-)
+@route(blueprint, "GET", "/media/<id:upload_id>/original", Access.PUBLIC, responses=_BYTES)
 def get_original(upload_id: int) -> Response:
     """A file as it was uploaded, unchecked. The official client's trajectories are pickles."""
     upload, _ = _visible(upload_id)
@@ -81,14 +63,13 @@ def get_original(upload_id: int) -> Response:
     "GET",
     "/sessions/<session_id>/earlier-picture/<camera>",
     Access.EVALUATOR,
-    responses=_binary("image/jpeg"),
+    responses=_PICTURE,
 )
-def get_earlier_picture(session_id: str, camera: str) -> Response:
+def get_earlier_picture(db: Reading, session_id: str, camera: str) -> Response:
     """How your round's scene looked when it was last set up."""
-    with runtime().database.read() as db:
-        session = own_session(db, caller(), session_id, locked=False)
-        if key := browsing.earlier_picture(db, session, camera):
-            return _send(key, "image/jpeg")
+    session = own_session(db, caller(), session_id, locked=False)
+    if key := browsing.earlier_picture(db, session, camera):
+        return _send(key, "image/jpeg")
     raise Refusal(404, "this scene has no earlier picture")
 
 

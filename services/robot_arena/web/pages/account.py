@@ -9,16 +9,10 @@ from robot_arena.web import api, links, visitor
 from robot_arena.web.pages import openpi_form
 from robot_arena.web.pages.forms import shown_again
 from robot_arena.web.pages.policies import named_policy, policy_path
-from robot_arena.wire.api.credits import CreditEntryPage, Credits
-from robot_arena.wire.api.platforms import PlatformPage
-from robot_arena.wire.api.policies import (
-    FailurePage,
-    Policy,
-    PolicyPage,
-    Reliability,
-    ServerDetails,
-)
-from robot_arena.wire.api.sessions import SessionPage
+from robot_arena.wire.api.credits import CreditEntry, Credits
+from robot_arena.wire.api.platforms import StoredPlatform
+from robot_arena.wire.api.policies import Failure, Policy, Reliability, ServerDetails
+from robot_arena.wire.api.sessions import SessionSummary
 
 PER_PAGE = 20
 
@@ -31,25 +25,25 @@ def overview() -> str:
     return render_template(
         "account/credits.html",
         credits=api.get(Credits, "/credits"),
-        entries=api.get(CreditEntryPage, "/credits/entries", **_page()),
+        entries=api.page(CreditEntry, "/credits/entries", **_page()),
     )
 
 
 @blueprint.get("/sessions")
 def sessions() -> str:
-    found = api.get(SessionPage, "/sessions", mine=True, status="any", **_page())
+    found = api.page(SessionSummary, "/sessions", mine=True, status="any", **_page())
     return render_template("account/sessions.html", found=found)
 
 
 @blueprint.get("/policies")
 def policies() -> str:
-    found = api.get(PolicyPage, "/policies", mine=True, **_page())
+    found = api.page(Policy, "/policies", mine=True, **_page())
     return render_template("account/policies.html", found=found)
 
 
 @blueprint.get("/submit")
 def submission(problem: api.Refused | None = None) -> str:
-    platforms = [each.name for each in api.items(PlatformPage, "/platforms") if each.description]
+    platforms = [each.name for each in api.items(StoredPlatform, "/platforms") if each.description]
     return render_template("account/submit.html", platforms=platforms, problem=problem)
 
 
@@ -76,7 +70,7 @@ def policy(name: str, problem: api.Refused | None = None) -> str:
         policy=found,
         values=request.form if problem and "url" in request.form and not outdated else stored,
         reliability=api.get(Reliability, f"{path}/reliability"),
-        failures=api.get(FailurePage, f"{path}/failures", **_page()),
+        failures=api.page(Failure, f"{path}/failures", **_page()),
         problem=problem,
     )
 

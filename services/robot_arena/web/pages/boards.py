@@ -18,7 +18,7 @@ from robot_arena.wire.api.boards import (
     PolicyDetail,
     Standing,
 )
-from robot_arena.wire.api.experiments import ExperimentPage
+from robot_arena.wire.api.experiments import ExperimentSummary
 from robot_arena.wire.spreadsheet import as_text_cell
 
 blueprint = Blueprint("boards", __name__)
@@ -78,7 +78,7 @@ def board_question() -> dict[str, str]:
 def _has_only_experiments(filters: Filters) -> bool:
     if filters.platforms or visitor.arena().simulated:
         return False
-    return bool(api.get(ExperimentPage, "/experiments", per_page=1).items)
+    return bool(api.page(ExperimentSummary, "/experiments", per_page=1).items)
 
 
 def _board_page(template: str, *, with_pairs: bool = False) -> ResponseReturnValue:

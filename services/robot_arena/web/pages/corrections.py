@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from robot_arena.web import api, links, visitor
 from robot_arena.web.pages.forms import shown_again
-from robot_arena.wire.api.sessions import ALL_LABELS, Correction, CorrectionPage
+from robot_arena.wire.api.sessions import ALL_LABELS, Correction
 from robot_arena.wire.client import segment
 
 blueprint = Blueprint("corrections", __name__)
@@ -28,7 +28,7 @@ def correct(session_id: str) -> ResponseReturnValue:
 def review() -> ResponseReturnValue:
     visitor.require_operator()
     state = request.args.get("state") or "held"
-    found = api.get(CorrectionPage, "/corrections", state=state, page=links.page_number())
+    found = api.page(Correction, "/corrections", state=state, page=links.page_number())
     return render_template("operator/corrections.html", found=found, state=state)
 
 

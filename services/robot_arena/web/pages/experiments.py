@@ -11,9 +11,8 @@ from robot_arena.web.pages.forms import shown_again
 from robot_arena.wire.api.experiments import (
     TASKS_A_PAGE,
     Experiment,
-    ExperimentPage,
     ExperimentSummary,
-    RoundPage,
+    Round,
     Series,
 )
 from robot_arena.wire.api.reports import ExperimentBehaviours
@@ -26,7 +25,7 @@ blueprint = Blueprint("experiments", __name__)
 
 @blueprint.get("/experiments")
 def index() -> str:
-    found = api.get(ExperimentPage, "/experiments", page=links.page_number())
+    found = api.page(ExperimentSummary, "/experiments", page=links.page_number())
     return render_template("experiments/index.html", found=found)
 
 
@@ -55,8 +54,8 @@ def experiment(experiment_id: str, problem: api.Refused | None = None) -> Respon
     if conditions := list(filter(None, request.args.getlist("condition"))):
         filters["condition"] = conditions
     order = links.chosen("order").get("order") or ("difference" if found.ended_at else "newest")
-    rounds = api.get(
-        RoundPage,
+    rounds = api.page(
+        Round,
         f"{path}/rounds",
         order=order,
         task=task and tasks[task].instruction,

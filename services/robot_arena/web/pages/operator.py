@@ -8,16 +8,10 @@ from flask.typing import ResponseReturnValue
 from robot_arena.web import api, links, visitor
 from robot_arena.web.pages.forms import shown_again
 from robot_arena.wire.api.boards import FindingPage
-from robot_arena.wire.api.integrity import (
-    FileStates,
-    HeldSessionPage,
-    OperatorActionPage,
-    ParkedEvent,
-    ParkedEventPage,
-)
-from robot_arena.wire.api.people import Account, AccountPage, Credentials, OrganizationPage
-from robot_arena.wire.api.policies import PolicyPage, PolicyStatus
-from robot_arena.wire.api.sessions import CorrectionPage
+from robot_arena.wire.api.integrity import FileStates, HeldSession, OperatorAction, ParkedEvent
+from robot_arena.wire.api.people import Account, Credentials, Organization
+from robot_arena.wire.api.policies import Policy, PolicyStatus
+from robot_arena.wire.api.sessions import Correction
 from robot_arena.wire.client import segment
 
 _WAITING = (PolicyStatus.SUBMITTED, PolicyStatus.CHECKED, PolicyStatus.TRIALLED)
@@ -28,15 +22,15 @@ blueprint.before_request(visitor.require_operator)
 
 @blueprint.get("")
 def policies() -> str:
-    every = list(api.items(PolicyPage, "/policies", hidden=True))
+    every = list(api.items(Policy, "/policies", hidden=True))
     return render_template(
         "operator/policies.html",
         waiting=[policy for policy in every if policy.status in _WAITING],
         others=[policy for policy in every if policy.status not in _WAITING],
         findings=api.get(FindingPage, "/findings"),
-        held=api.get(HeldSessionPage, "/holds"),
-        corrections=api.get(CorrectionPage, "/corrections", state="held"),
-        parked=api.get(ParkedEventPage, "/parked-events"),
+        held=api.page(HeldSession, "/holds"),
+        corrections=api.page(Correction, "/corrections", state="held"),
+        parked=api.page(ParkedEvent, "/parked-events"),
     )
 
 
@@ -44,8 +38,8 @@ def policies() -> str:
 def accounts(problem: api.Refused | None = None) -> str:
     return render_template(
         "operator/accounts.html",
-        found=api.get(AccountPage, "/accounts", page=links.page_number()),
-        organizations=[each.name for each in api.items(OrganizationPage, "/organizations")],
+        found=api.page(Account, "/accounts", page=links.page_number()),
+        organizations=[each.name for each in api.items(Organization, "/organizations")],
         problem=problem,
     )
 
@@ -98,7 +92,7 @@ def findings() -> str:
 @blueprint.get("/holds")
 def holds() -> str:
     decision = request.args.get("decision") or "pending"
-    found = api.get(HeldSessionPage, "/holds", decision=decision, page=links.page_number())
+    found = api.page(HeldSession, "/holds", decision=decision, page=links.page_number())
     return render_template("operator/holds.html", found=found, decision=decision)
 
 
@@ -119,7 +113,7 @@ def take_down(session_id: str) -> ResponseReturnValue:
 
 @blueprint.get("/events")
 def events() -> str:
-    found = api.get(ParkedEventPage, "/parked-events", page=links.page_number())
+    found = api.page(ParkedEvent, "/parked-events", page=links.page_number())
     return render_template("operator/events.html", found=found)
 
 
@@ -131,7 +125,7 @@ def retry(event_id: int) -> ResponseReturnValue:
 
 @blueprint.get("/log")
 def log() -> str:
-    found = api.get(OperatorActionPage, "/operator-log", page=links.page_number())
+    found = api.page(OperatorAction, "/operator-log", page=links.page_number())
     return render_template("operator/log.html", found=found)
 
 

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from robot_arena.web import api, links
 from robot_arena.web.pages.boards import board_question
 from robot_arena.web.pages.sessions import api_period
+from robot_arena.wire.api.base import Page
 from robot_arena.wire.api.boards import BoardQuery, Leaderboard, Pairs, PolicyResults
-from robot_arena.wire.api.policies import Policy, PolicyPage, Reliability
+from robot_arena.wire.api.policies import Policy, Reliability
 from robot_arena.wire.api.reports import Report
-from robot_arena.wire.api.sessions import SessionPage
+from robot_arena.wire.api.sessions import SessionSummary
 from robot_arena.wire.client import segment
 
 LATEST_SESSIONS = 5
@@ -23,7 +24,7 @@ blueprint = Blueprint("policies", __name__)
 @blueprint.get("/policies")
 def index() -> str:
     query = {"page": links.page_number(), **links.chosen("platform")}
-    found = api.get(PolicyPage, "/policies", per_page=100, **query)
+    found = api.page(Policy, "/policies", per_page=100, **query)
     return render_template("policies/index.html", found=found)
 
 
@@ -130,5 +131,5 @@ def _side_by_side(names: list[str], board: Leaderboard, pairs: Pairs) -> dict[st
     }
 
 
-def _latest(**filters: str) -> SessionPage:
-    return api.get(SessionPage, "/sessions", per_page=LATEST_SESSIONS, **filters)
+def _latest(**filters: str) -> Page[SessionSummary]:
+    return api.page(SessionSummary, "/sessions", per_page=LATEST_SESSIONS, **filters)

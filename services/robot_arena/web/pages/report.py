@@ -11,7 +11,7 @@ from robot_arena.core.clock import now
 from robot_arena.web import api, links
 from robot_arena.web.pages.experiments import experiment_path
 from robot_arena.web.pages.sessions import video_to_show
-from robot_arena.wire.api.experiments import Experiment, Round, RoundPage
+from robot_arena.wire.api.experiments import Experiment, Round
 from robot_arena.wire.api.sessions import SessionStatus
 
 # Most mail servers take 25 MB, and an attachment grows by a third.
@@ -42,7 +42,7 @@ def _telling_rounds(experiment: Experiment, path: str) -> list[Round]:
     """The rounds in which the two leaders differed most, with the foremost policies' episodes."""
     standings = (experiment.result or {}).get("policies", ())
     foremost = {line["policy"] for line in standings[:VIDEOS_A_ROUND]}
-    page = api.get(RoundPage, f"{path}/rounds", order="difference", per_page=MOST_ROUNDS)
+    page = api.page(Round, f"{path}/rounds", order="difference", per_page=MOST_ROUNDS)
     rounds = [each for each in page.items if each.status == SessionStatus.SCORED]
     for each in rounds:
         each.episodes = [episode for episode in each.episodes if episode.policy in foremost]

@@ -9,8 +9,8 @@ from itsdangerous import BadData, URLSafeSerializer
 
 from robot_arena.web import api, links, visitor
 from robot_arena.web.pages.forms import shown_again
-from robot_arena.wire.api.integrity import HoldOutcome, Preview, VoidOutcome, VoidPage
-from robot_arena.wire.api.people import OrganizationPage
+from robot_arena.wire.api.integrity import HoldOutcome, Preview, Void, VoidOutcome
+from robot_arena.wire.api.people import Organization
 from robot_arena.wire.api.sessions import SessionDetail, SessionStatus
 from robot_arena.wire.client import segment
 
@@ -33,8 +33,8 @@ class _Plan(NamedTuple):
 def voids(problem: api.Refused | None = None) -> str:
     return render_template(
         "operator/voids.html",
-        found=api.get(VoidPage, "/voids", page=links.page_number()),
-        organizations=[each.name for each in api.items(OrganizationPage, "/organizations")],
+        found=api.page(Void, "/voids", page=links.page_number()),
+        organizations=[each.name for each in api.items(Organization, "/organizations")],
         problem=problem,
     )
 

@@ -6,15 +6,15 @@ from flask import Blueprint, render_template
 
 from robot_arena.web import api, links, visitor
 from robot_arena.wire.api.boards import Filters
-from robot_arena.wire.api.policies import PolicyPage
+from robot_arena.wire.api.policies import Policy
 from robot_arena.wire.api.reports import SceneLabel
 from robot_arena.wire.api.sessions import (
     LABELS,
     Episode,
     SessionDetail,
-    SessionPage,
     SessionQuery,
     SessionStatus,
+    SessionSummary,
     Video,
 )
 from robot_arena.wire.client import segment
@@ -32,8 +32,8 @@ def search() -> tuple[str, int]:
     found, problem = None, None
     try:
         query = question | api_period(question)
-        found = api.get(
-            SessionPage, "/sessions", page=links.page_number(), per_page=PER_PAGE, **query
+        found = api.page(
+            SessionSummary, "/sessions", page=links.page_number(), per_page=PER_PAGE, **query
         )
     except api.Refused as refusal:
         if not refusal.about_input:
@@ -49,7 +49,7 @@ def search() -> tuple[str, int]:
         question=question,
         found=found,
         problem=problem,
-        policies=[policy.name for policy in api.items(PolicyPage, "/policies")],
+        policies=[policy.name for policy in api.items(Policy, "/policies")],
         organizations=sorted({each.name for some in choices for each in some.organizations}),
         categories=sorted({each.name for some in choices for each in some.categories}),
         statuses=[*every_status, "any"] if visitor.has_role("operator") else _PUBLIC,

@@ -4,8 +4,8 @@ from flask import Blueprint, render_template
 
 from robot_arena.web import api, links, visitor
 from robot_arena.wire.api.boards import Movement, Transparency
-from robot_arena.wire.api.integrity import HeldSessionPage, VoidPage
-from robot_arena.wire.api.people import OrganizationPage
+from robot_arena.wire.api.integrity import HeldSession, Void
+from robot_arena.wire.api.people import Organization
 
 PER_PAGE = 20
 
@@ -22,9 +22,9 @@ def overview() -> str:
         platforms=visitor.arena().platforms,
         left_out=refitted.get(_present_name(links.chosen("without").get("without"))),
         largest_moves={name: _largest_move(each.without or []) for name, each in refitted.items()},
-        voids=api.get(VoidPage, "/voids", page=links.page_number("voids"), per_page=PER_PAGE),
-        rejected=api.get(
-            HeldSessionPage,
+        voids=api.page(Void, "/voids", page=links.page_number("voids"), per_page=PER_PAGE),
+        rejected=api.page(
+            HeldSession,
             "/holds",
             decision="rejected",
             page=links.page_number("rejections"),
@@ -35,7 +35,7 @@ def overview() -> str:
 
 def _present_name(organization: str | None) -> str:
     """The name of the organization that has, or once had, this spelling. Empty if none has."""
-    found = api.get(OrganizationPage, "/organizations", name=organization) if organization else None
+    found = api.page(Organization, "/organizations", name=organization) if organization else None
     return found.items[0].name if found and found.items else ""
 
 

@@ -2,7 +2,7 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,8 @@ MAX_INSTRUCTION = 2000
 MAX_FEEDBACK = 20_000
 MAX_PAGE = 500
 MAX_RECORD = 32_000
+
+Item = TypeVar("Item")
 
 
 def _no_nul(text: str) -> str:
@@ -86,12 +88,18 @@ class PageQuery(Request):
     per_page: int = Field(default=50, ge=1, le=MAX_PAGE)
 
 
-class Page(BaseModel):
-    """One page of a list. Subclasses add `items`."""
+class Page(BaseModel, Generic[Item]):
+    """One page of a list."""
 
     page: int
     per_page: int
     has_more: bool
+    items: list[Item]
+
+    @classmethod
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
+        """OpenAPI allows no brackets in a name."""
+        return f"{params[0].__name__}Page"
 
 
 class Problem(BaseModel):

@@ -272,10 +272,9 @@ class AuditRun(BaseModel):
     warnings: list[str]
 
 
-class FindingPage(Page):
+class FindingPage(Page[Finding]):
     """The latest audit's findings, strongest first."""
 
-    items: list[Finding]
     audits: list[AuditRun]
 
 
@@ -294,10 +293,6 @@ class Snapshot(SnapshotSummary):
 
 class SnapshotQuery(PageQuery):
     platform: PlatformName = DEFAULT_PLATFORM
-
-
-class SnapshotPage(Page):
-    items: list[SnapshotSummary]
 
 
 class InputQuery(Request):

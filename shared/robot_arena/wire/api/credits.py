@@ -5,8 +5,6 @@ from enum import StrEnum
 
 from pydantic import BaseModel, Field
 
-from robot_arena.wire.api.base import Page
-
 
 class EntryKind(StrEnum):
     OPENING = "opening"
@@ -40,7 +38,3 @@ class CreditEntry(BaseModel):
     amount: int
     session_id: str | None
     created_at: datetime
-
-
-class CreditEntryPage(Page):
-    items: list[CreditEntry]

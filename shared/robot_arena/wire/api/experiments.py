@@ -13,7 +13,6 @@ from robot_arena.wire.api.base import (
     MAX_INSTRUCTION,
     Instruction,
     Name,
-    Page,
     PageQuery,
     Reason,
     Record,
@@ -21,11 +20,7 @@ from robot_arena.wire.api.base import (
 )
 from robot_arena.wire.api.measures import MAX_CONDITIONS, Conditions
 from robot_arena.wire.api.people import Station
-from robot_arena.wire.api.policies import (
-    Authorization,
-    PolicyName,
-    ServerUrl,
-)
+from robot_arena.wire.api.policies import Authorization, PolicyName, ServerUrl
 from robot_arena.wire.api.sessions import ALL_LABELS, Assignment, Episode, Progress, SessionStatus
 from robot_arena.wire.client import ArenaClient, segment
 from robot_arena.wire.config import Playback
@@ -425,10 +420,6 @@ class ExperimentQuery(PageQuery):
     mine: bool = Field(default=False, description="Only your organization's.")
 
 
-class ExperimentPage(Page):
-    items: list[ExperimentSummary]
-
-
 class Rate(BaseModel):
     """A policy's mean score in one experiment, with its interval."""
 
@@ -503,10 +494,6 @@ class RoundQuery(PageQuery):
         default=None, description="Of `policy`, or else of any. Success is a full score."
     )
     failure: Name | None = Field(default=None, description="A failure reason, likewise.")
-
-
-class RoundPage(Page):
-    items: list[Round]
 
 
 def experiment_path(client: ArenaClient, experiment: str, *, latest: bool = False) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from robot_arena.wire.api.base import Feedback, Instruction, Moment, Name, Page, Reason, Request
+from robot_arena.wire.api.base import Feedback, Instruction, Moment, Name, Reason, Request
 from robot_arena.wire.api.measures import Steps
 from robot_arena.wire.api.policies import PolicyName
 from robot_arena.wire.api.sessions import Camera, Preference, Progress, SessionStatus
@@ -62,10 +62,6 @@ class SheetRow(Request):
     number: int = Field(ge=0, lt=2**31, description="Given once to each row of the sheet.")
     place: int = Field(ge=0, lt=2**31, description="Counts the sheet's rows, without blank ones.")
     cells: dict[Cell, Cell] = Field(max_length=20, description="What recognises the row later.")
-
-
-class SheetRowPage(Page):
-    items: list[SheetRow]
 
 
 class SheetRowKey(Request):

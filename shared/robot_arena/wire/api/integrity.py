@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from robot_arena.wire.api.base import Etag, Moment, Name, Page, PageQuery, Reason, Request
+from robot_arena.wire.api.base import Etag, Moment, Name, PageQuery, Reason, Request
 from robot_arena.wire.api.boards import BoardChange
 from robot_arena.wire.api.sessions import Preference, SessionStatus
 
@@ -71,10 +71,6 @@ class VoidOutcome(Notes, Void):
     moved: int = Field(description="Sessions that this request made cease, or begin, to count.")
 
 
-class VoidPage(Page):
-    items: list[Void]
-
-
 class HoldDecision(Request):
     decision: Literal["accepted", "rejected"]
     reason: Reason
@@ -107,10 +103,6 @@ class HoldQuery(PageQuery):
     decision: Literal["pending", "accepted", "rejected"] = Field(
         default="pending", description="Anyone may list the rejected; the others need an operator."
     )
-
-
-class HeldSessionPage(Page):
-    items: list[HeldSession]
 
 
 class DryRun(Request):
@@ -167,10 +159,6 @@ class OperatorAction(BaseModel):
     created_at: datetime
 
 
-class OperatorActionPage(Page):
-    items: list[OperatorAction]
-
-
 class ParkedEvent(BaseModel):
     id: int
     consumer: str
@@ -178,7 +166,3 @@ class ParkedEvent(BaseModel):
     attempts: int
     error: str | None
     parked_at: datetime
-
-
-class ParkedEventPage(Page):
-    items: list[ParkedEvent]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from robot_arena.wire.api.base import Etag, Name, Page, PageQuery, Request
+from robot_arena.wire.api.base import Etag, Name, PageQuery, Request
 
 
 def _email(text: str) -> str:
@@ -60,10 +60,6 @@ class Account(BaseModel):
     etag: str = Field(description="Changes with its roles and credentials.")
 
 
-class AccountPage(Page):
-    items: list[Account]
-
-
 class CredentialChoice(Request):
     kinds: list[Literal["code", "token"]] = Field(
         default=["code", "token"], min_length=1, max_length=2
@@ -91,10 +87,6 @@ class Organization(BaseModel):
 
 class OrganizationQuery(PageQuery):
     name: Name | None = Field(default=None, description="Only the one with this name or alias.")
-
-
-class OrganizationPage(Page):
-    items: list[Organization]
 
 
 class NewOrganization(Request):

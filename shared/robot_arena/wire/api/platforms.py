@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from robot_arena.wire.api.base import Page, Request
+from robot_arena.wire.api.base import Request
 from robot_arena.wire.client import ArenaClient, segment
 from robot_arena.wire.platforms import Platform
 
@@ -13,10 +13,6 @@ class StoredPlatform(BaseModel):
     description: Platform | None = Field(
         description="Null for a name that only has results. It cannot move a robot."
     )
-
-
-class PlatformPage(Page):
-    items: list[StoredPlatform]
 
 
 class Replacement(Request):

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from robot_arena.wire.api.base import Etag, Feedback, Name, Page, PageQuery, Reason, Request
+from robot_arena.wire.api.base import Etag, Feedback, Name, PageQuery, Reason, Request
 from robot_arena.wire.api.people import Email
 from robot_arena.wire.openpi import OpenpiConfig
 from robot_arena.wire.platforms import DEFAULT_PLATFORM, PlatformName
@@ -174,10 +174,6 @@ class PolicyQuery(PageQuery):
     hidden: bool = Field(default=False, description="Include hidden ones. Needs an operator.")
 
 
-class PolicyPage(Page):
-    items: list[Policy]
-
-
 class Reliability(BaseModel):
     """From the rollouts that the relay carried in closed sessions."""
 
@@ -191,7 +187,3 @@ class Failure(BaseModel):
     failed_at: datetime
     forfeited: bool
     error: str | None
-
-
-class FailurePage(Page):
-    items: list[Failure]

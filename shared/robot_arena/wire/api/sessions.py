@@ -10,7 +10,6 @@ from robot_arena.wire.api.base import (
     Instruction,
     Moment,
     Name,
-    Page,
     PageQuery,
     Reason,
     Request,
@@ -187,10 +186,6 @@ class CorrectionQuery(PageQuery):
     state: CorrectionState | None = None
 
 
-class CorrectionPage(Page):
-    items: list[Correction]
-
-
 class Receipt(BaseModel):
     """A session as its evaluator sees it. It names no policy."""
 
@@ -303,7 +298,3 @@ class SessionQuery(PageQuery):
         if outcome in ("won", "lost") and not info.data.get("policy"):
             raise ValueError("won and lost need a policy")
         return outcome
-
-
-class SessionPage(Page):
-    items: list[SessionSummary]
