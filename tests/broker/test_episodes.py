@@ -8,7 +8,7 @@ from sqlalchemy import select
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.tables.sessions import Upload
-from robot_arena.wire.api.experiments import RoundAssignment
+from robot_arena.wire.api.rounds import RoundAssignment
 from tests.experiments.lab import Lab
 
 CUT = {"attempt": 1, "reason": "the phone was locked"}

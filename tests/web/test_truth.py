@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from robot_arena.cli.output import cause_of
 from robot_arena.web.wording import breakable
-from robot_arena.wire.api.experiments import NewExperiment
+from robot_arena.wire.api.designs import NewExperiment
 from robot_arena.wire.problems import first_problem
 from tests.experiments.lab import Lab, request
 from tests.support.videos import mp4

@@ -18,7 +18,7 @@ from robot_arena.experiments.identity import digest
 from robot_arena.experiments.series import next_challenge, with_fingerprints
 from robot_arena.local.choosing import ChosenArena, chosen_arena
 from robot_arena.local.home import find_connection
-from robot_arena.wire.api.experiments import Series
+from robot_arena.wire.api.series import Series
 
 if TYPE_CHECKING:
     from robot_arena.experiments.running import Run

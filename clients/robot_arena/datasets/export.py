@@ -14,8 +14,9 @@ import numpy as np
 
 from robot_arena.foreign.child import Child, find_python
 from robot_arena.foreign.errors import DriverError
-from robot_arena.wire.api.experiments import Experiment, Round
+from robot_arena.wire.api.experiments import Experiment
 from robot_arena.wire.api.platforms import StoredPlatform
+from robot_arena.wire.api.rounds import Round
 from robot_arena.wire.api.sessions import Episode
 from robot_arena.wire.client import ArenaClient, segment
 from robot_arena.wire.platforms import Platform

@@ -12,8 +12,8 @@ from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import Entry, Rollout
 from robot_arena.evaluator.recording import episode_files
-from robot_arena.wire.api.experiments import NextRound, Pause, Recovery, RoundRequest
 from robot_arena.wire.api.platforms import fetch_platform
+from robot_arena.wire.api.rounds import NextRound, Pause, Recovery, RoundRequest
 from robot_arena.wire.api.sessions import (
     MAX_FORM_BYTES,
     Assignment,

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from robot_arena.evaluator.console import Played, SessionView
 from robot_arena.evaluator.errors import EvaluationError
-from robot_arena.wire.api.experiments import Latency
+from robot_arena.wire.api.designs import Latency
 from robot_arena.wire.api.measures import Measures
 from robot_arena.wire.api.sessions import Assignment, Preference, Verdict
 

@@ -7,9 +7,10 @@ from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import write_whole
 from robot_arena.experiments.identity import digest
-from robot_arena.wire.api.experiments import ExperimentSummary, Series
+from robot_arena.wire.api.experiments import ExperimentSummary
 from robot_arena.wire.api.people import Account, NewAccount, Role
 from robot_arena.wire.api.platforms import store_platform
+from robot_arena.wire.api.series import Series
 from robot_arena.wire.client import ArenaClient, segment
 from robot_arena.wire.errors import ArenaError
 from robot_arena.wire.platforms import Platform

@@ -14,7 +14,7 @@ from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.experiments.checkpoints import SOURCES, Source, find_sources
 from robot_arena.experiments.manual import PLACEHOLDERS, missing_program
 from robot_arena.serving.source import python_of
-from robot_arena.wire.api.experiments import Entry, NewExperiment, Task
+from robot_arena.wire.api.designs import Entry, NewExperiment, Task
 from robot_arena.wire.config import Playback
 from robot_arena.wire.openpi import OpenpiConfig
 from robot_arena.wire.problems import first_problem, look_alike

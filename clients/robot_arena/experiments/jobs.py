@@ -24,7 +24,8 @@ from robot_arena.evaluator.robot_player import RobotPlayer
 from robot_arena.evaluator.station import Station
 from robot_arena.evaluator.terminal import Terminal
 from robot_arena.experiments.rounds import Rounds
-from robot_arena.wire.api.experiments import NewExperiment, RoundRequest
+from robot_arena.wire.api.designs import NewExperiment
+from robot_arena.wire.api.rounds import RoundRequest
 from robot_arena.wire.errors import ArenaError
 
 # With fewer rounds for each, most would begin before any result could steer them.

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.journal import Entry, PlayerKind, Rollout
 from robot_arena.evaluator.policy import RolloutCut
-from robot_arena.wire.api.experiments import filled_in
+from robot_arena.wire.api.designs import filled_in
 from robot_arena.wire.api.sessions import Side
 
 # The name under which a video of the lab's own is kept and sent.

@@ -19,13 +19,8 @@ from robot_arena.evaluator.journal import Entry, Record
 from robot_arena.evaluator.policy import RelayDown
 from robot_arena.evaluator.station import Station
 from robot_arena.experiments.manual import VIDEO, CannotStart
-from robot_arena.wire.api.experiments import (
-    ENDED,
-    ExperimentState,
-    NextRound,
-    RoundAssignment,
-    RoundRequest,
-)
+from robot_arena.wire.api.experiments import ENDED, ExperimentState
+from robot_arena.wire.api.rounds import NextRound, RoundAssignment, RoundRequest
 from robot_arena.wire.api.sessions import MAX_ATTEMPTS, Assignment, Side, Verdict
 from robot_arena.wire.errors import ArenaError
 

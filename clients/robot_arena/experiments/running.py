@@ -25,7 +25,9 @@ from robot_arena.experiments.recovery import recover_rounds
 from robot_arena.experiments.rounds import Rounds, Turn, poll_seconds
 from robot_arena.foreign.child import find_python
 from robot_arena.serving.server import is_loopback
-from robot_arena.wire.api.experiments import ENDED, Experiment, NewExperiment, RoundRequest
+from robot_arena.wire.api.designs import NewExperiment
+from robot_arena.wire.api.experiments import ENDED, Experiment
+from robot_arena.wire.api.rounds import RoundRequest
 from robot_arena.wire.client import segment
 from robot_arena.wire.errors import ArenaError
 from robot_arena.wire.platforms import Platform

@@ -8,7 +8,8 @@ from websockets.sync.client import connect
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.experiments.checkpoints import SOURCES
 from robot_arena.experiments.file import ExperimentFile, Policy
-from robot_arena.wire.api.experiments import ENDED, Challenge, PolicyProvenance, Series
+from robot_arena.wire.api.experiments import ENDED, PolicyProvenance
+from robot_arena.wire.api.series import Challenge, Series
 from robot_arena.wire.api.sessions import ALL_LABELS
 from robot_arena.wire.codec import WireError, unpack
 

@@ -10,7 +10,7 @@ from robot_arena.core.database.tables.experiments import Experiment, ExperimentE
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.experiments import scene_key
-from robot_arena.wire.api.experiments import MANUAL_CAMERA, filled_in
+from robot_arena.wire.api.designs import MANUAL_CAMERA, filled_in
 from robot_arena.wire.api.sessions import ALL_LABELS, SessionKind, SessionState, SessionStatus
 
 # The columns that the schedule decides.

@@ -14,6 +14,7 @@ from robot_arena.core.database.tables.experiments import (
 )
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.wire.api import experiments as api
+from robot_arena.wire.api.rounds import RoundRequest
 
 WITHHELD = "[withheld]"
 
@@ -47,7 +48,7 @@ def without_secrets(value: Any, *, hosts: bool = True) -> Any:
     return value
 
 
-def note_setup(db: Transaction, place: Round, request: api.RoundRequest) -> None:
+def note_setup(db: Transaction, place: Round, request: RoundRequest) -> None:
     """Records the station's settings and software, unless they are as it last stated them."""
     stated = without_secrets(request.model_dump(include={"settings", "software"}))
     if not any(stated.values()):

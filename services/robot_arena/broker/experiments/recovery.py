@@ -20,7 +20,7 @@ from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import STANDING
-from robot_arena.wire.api.experiments import Recovery
+from robot_arena.wire.api.rounds import Recovery
 
 
 def voucher_for(experiment: Experiment, place: Round) -> str:

@@ -13,7 +13,7 @@ from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.experiments import FINISHED, STANDING, scene_key, seed_of
-from robot_arena.wire.api import experiments as api
+from robot_arena.wire.api import rounds as api
 from robot_arena.wire.api import sessions
 from robot_arena.wire.api.sessions import SessionStatus
 

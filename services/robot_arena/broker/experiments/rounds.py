@@ -24,8 +24,9 @@ from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import STANDING, UNFINISHED, design_of, seed_of
 from robot_arena.core.settings import Settings
 from robot_arena.stats.comparing import design, schedule
-from robot_arena.wire.api import experiments as api
-from robot_arena.wire.api.experiments import ExperimentState
+from robot_arena.wire.api import rounds as api
+from robot_arena.wire.api.designs import DEFAULT_FAILURES, Task
+from robot_arena.wire.api.experiments import ENDED, ExperimentState
 from robot_arena.wire.api.sessions import SessionState, Side
 
 # A result that is some rounds behind is still valid, and only costs a few rollouts.
@@ -50,7 +51,7 @@ def next_round(
     guard_counting(db)
     db.expire_all()
     reply = api.NextRound(**dict(standing_of(experiment)))
-    if reply.state in api.ENDED or experiment.stopped_at:
+    if reply.state in ENDED or experiment.stopped_at:
         return reply
     _leave_other_experiments(db, settings, who, experiment, request)
     unfinished, resumed = _unfinished(db, settings, who, experiment, request)
@@ -207,9 +208,9 @@ def _assignment(
         session_id=session.public_id,
         sides=sides,
         number=place.number,
-        task=api.Task(instruction=session.instruction, stages=task["stages"]),
+        task=Task(instruction=session.instruction, stages=task["stages"]),
         conditions=place.conditions,
-        failures=experiment.failures or list(api.DEFAULT_FAILURES),
+        failures=experiment.failures or list(DEFAULT_FAILURES),
         max_seconds=experiment.max_seconds,
         latency=latency,
         voucher=voucher_for(experiment, place),

@@ -41,7 +41,9 @@ from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import FINISHED, STANDING
 from robot_arena.wire.api import experiments as api
+from robot_arena.wire.api import rounds
 from robot_arena.wire.api.base import Page
+from robot_arena.wire.api.designs import NewExperiment
 from robot_arena.wire.api.integrity import NewVoid
 from robot_arena.wire.api.sessions import Receipt
 
@@ -51,7 +53,7 @@ _ONE = "/experiments/<experiment_id>"
 _EXPORT = file_of(*MEDIA_TYPES.values())
 
 
-class _RoundQuery(api.RoundQuery):
+class _RoundQuery(rounds.RoundQuery):
     @model_validator(mode="before")
     @classmethod
     def _every_condition(cls, query: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +77,7 @@ def list_experiments(db: Reading, query: api.ExperimentQuery) -> Page[api.Experi
 
 
 @route(blueprint, "POST", "/experiments", Access.SUBMITTER, max_bytes=8 * 2**20)
-def create_experiment(db: Writing, body: api.NewExperiment) -> api.Experiment:
+def create_experiment(db: Writing, body: NewExperiment) -> api.Experiment:
     """Start an experiment. The same request again returns it, and a changed one is a conflict."""
     return _detail(db, start_experiment(db, runtime().settings, caller(), body))
 
@@ -94,7 +96,7 @@ def get_experiment_summary(db: Steady, experiment_id: str) -> api.ExperimentSumm
 
 
 @route(blueprint, "POST", f"{_ONE}/rounds", Access.EVALUATOR)
-def start_round(db: Writing, experiment_id: str, body: api.RoundRequest) -> api.NextRound:
+def start_round(db: Writing, experiment_id: str, body: rounds.RoundRequest) -> rounds.NextRound:
     """Get your next round, which is then played like any session but has no preference.
 
     An unfinished round comes back with the same labels and new tickets. While the experiment
@@ -105,14 +107,14 @@ def start_round(db: Writing, experiment_id: str, body: api.RoundRequest) -> api.
 
 
 @route(blueprint, "POST", f"{_ONE}/rounds/recover", Access.EVALUATOR)
-def recover(db: Writing, experiment_id: str, body: api.Recovery) -> Receipt:
+def recover(db: Writing, experiment_id: str, body: rounds.Recovery) -> Receipt:
     """Bring back a round that a restored backup lacks. Then send its results again."""
     experiment = played_experiment(db, caller(), experiment_id)
     return receipt_for(db, recover_round(db, caller(), experiment, body))
 
 
 @route(blueprint, "POST", f"{_ONE}/pause", Access.EVALUATOR)
-def pause_experiment(db: Writing, experiment_id: str, body: api.Pause) -> api.Standing:
+def pause_experiment(db: Writing, experiment_id: str, body: rounds.Pause) -> api.Standing:
     """Say that your station is taking a break. It lasts until any station goes on."""
     experiment = played_experiment(db, caller(), experiment_id)
     experiment.active_at, experiment.paused_for = now(), "station"
@@ -123,7 +125,7 @@ def pause_experiment(db: Writing, experiment_id: str, body: api.Pause) -> api.St
 
 
 @route(blueprint, "GET", f"{_ONE}/rounds", Access.PUBLIC)
-def list_rounds(db: Reading, experiment_id: str, query: _RoundQuery) -> Page[api.Round]:
+def list_rounds(db: Reading, experiment_id: str, query: _RoundQuery) -> Page[rounds.Round]:
     """The finished rounds, with their videos."""
     experiment = shown_experiment(db, viewer(), experiment_id)
     rows = round_queries.finished_rounds(experiment, query)
@@ -132,7 +134,9 @@ def list_rounds(db: Reading, experiment_id: str, query: _RoundQuery) -> Page[api
 
 
 @route(blueprint, "POST", f"{_ONE}/rounds/<id:number>/void", Access.ACCOUNT)
-def void_round(db: Writing, experiment_id: str, number: int, body: api.RoundVoid) -> api.Experiment:
+def void_round(
+    db: Writing, experiment_id: str, number: int, body: rounds.RoundVoid
+) -> api.Experiment:
     """Leave a finished round out. The experiment lists it, and an operator can restore it."""
     experiment = managed_experiment(db, caller(), experiment_id)
     own = Round.experiment_id == experiment.id, Round.number == number, STANDING

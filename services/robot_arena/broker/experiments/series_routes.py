@@ -14,7 +14,8 @@ from robot_arena.broker.sessions.visibility import experiments_shown_to
 from robot_arena.core.database.tables.experiments import Analysis, Experiment, ExperimentEntry
 from robot_arena.core.database.tables.policies import PolicyVersion
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.wire.api import experiments as api
+from robot_arena.wire.api import series as api
+from robot_arena.wire.api.experiments import ENDED
 
 blueprint = api_blueprint("Series")
 
@@ -36,7 +37,7 @@ def get_series(db: Steady, name: str, query: api.SeriesQuery) -> api.Series:
     for experiment, rates in rows:
         summary, hosts = summary_of(db, experiment), is_insider(viewer(), experiment)
         policies = {each.name: policy_provenance(each, hosts) for each in experiment.entries}
-        ended = summary.state in api.ENDED
+        ended = summary.state in ENDED
         won = ended and summary.answer == "yes" and summary.best != summary.baseline
         promoted = summary.best if won else None
         # A series that begins with no baseline needs a champion all the same.

@@ -13,9 +13,10 @@ from robot_arena.core.database.tables.experiments import IN_EXPERIMENT, Experime
 from robot_arena.core.database.tables.policies import Policy
 from robot_arena.core.database.tables.relay import CheckSchedule, PolicyHealth
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.wire.api.experiments import RoundRequest, ServerState
+from robot_arena.wire.api.experiments import ServerState
 from robot_arena.wire.api.people import Station
 from robot_arena.wire.api.policies import PolicyStatus
+from robot_arena.wire.api.rounds import RoundRequest
 from robot_arena.wire.config import OVERLAP
 
 _WITHDRAWN = (PolicyStatus.PAUSED, PolicyStatus.RETIRED)

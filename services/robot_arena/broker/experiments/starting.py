@@ -29,7 +29,7 @@ from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.experiments import QUESTION
 from robot_arena.core.settings import Settings
-from robot_arena.wire.api.experiments import MANUAL_PLATFORM, Entry, NewExperiment, Task
+from robot_arena.wire.api.designs import MANUAL_PLATFORM, Entry, NewExperiment, Task
 from robot_arena.wire.api.policies import PolicyStatus
 
 MAX_PER_ORGANIZATION = 10_000

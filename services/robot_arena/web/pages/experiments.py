@@ -8,14 +8,10 @@ from flask.typing import ResponseReturnValue
 
 from robot_arena.web import api, links
 from robot_arena.web.pages.forms import shown_again
-from robot_arena.wire.api.experiments import (
-    TASKS_A_PAGE,
-    Experiment,
-    ExperimentSummary,
-    Round,
-    Series,
-)
+from robot_arena.wire.api.experiments import TASKS_A_PAGE, Experiment, ExperimentSummary
 from robot_arena.wire.api.reports import ExperimentBehaviours
+from robot_arena.wire.api.rounds import Round
+from robot_arena.wire.api.series import Series
 from robot_arena.wire.client import segment
 
 ROUNDS_PER_PAGE, VIDEOS_PER_PAGE = 6, 30

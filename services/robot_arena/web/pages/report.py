@@ -11,7 +11,8 @@ from robot_arena.core.clock import now
 from robot_arena.web import api, links
 from robot_arena.web.pages.experiments import experiment_path
 from robot_arena.web.pages.sessions import video_to_show
-from robot_arena.wire.api.experiments import Experiment, Round
+from robot_arena.wire.api.experiments import Experiment
+from robot_arena.wire.api.rounds import Round
 from robot_arena.wire.api.sessions import SessionStatus
 
 # Most mail servers take 25 MB, and an attachment grows by a third.
