@@ -74,6 +74,13 @@ def test_a_swap_across_unevenly_run_settings_names_no_best():
     assert compare(table, options=ReadOptions(where=["domain=real"])).best == "oak"
 
 
+def test_a_value_that_only_one_policy_ran_is_pointed_out():
+    rows = [("oak", "cup", 1), ("elm", "cup", 1), ("elm", "pen", 0)] * 10
+    table = dict(zip(("policy", "object", "success"), zip(*rows, strict=True), strict=True))
+    assert compare(table).warnings[-1].endswith("add --where object=cup.")
+    assert not compare(table, options=ReadOptions(where=["object=cup"])).warnings
+
+
 def test_failures_are_counted_for_every_policy():
     def measures(name, score):
         return {"failure": "dropped it"}  # also on successes, as after a correction

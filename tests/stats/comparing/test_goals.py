@@ -52,7 +52,7 @@ def test_each_goal_answers_its_own_question(goal, settings, rates, answer, best,
     assert (result.goal, result.answer, result.best) == (goal, answer, best)
     assert result.headline.startswith(headline) and result.summary.startswith(result.headline)
     assert len(result.summary.split()) <= 32 and result.notes[-1].startswith("From ")
-    assert ("stopped early" in str(result)) == bool(best and budget)
+    assert ("stopped early" in str(result)) == bool(answer and budget)
     assert (result.badge is None) == (answer is None)
     json.dumps(result.to_dict(), allow_nan=False)
     for line in result.policies:  # no interval contradicts a claim, or the lack of one
@@ -180,6 +180,7 @@ def test_speed_never_names_an_unreliable_policy(budget):
     table = sheet(sure=1, rash=0.5, seconds={"sure": 14, "rash": 8})
     result = compare(table, margin=0.1, budget=budget, goal="fastest")
     assert (result.best, result.speed[0].faster, result.speed[0].scenes) == ("sure", "rash", 40)
+    assert "The goal fastest weighs speed too." in str(compare(table, budget=budget))
 
 
 def test_a_sheet_that_is_sorted_by_time_gains_nothing_by_it():
@@ -246,8 +247,8 @@ def test_the_plan_for_fastest_does_not_call_its_assumed_rates_the_clearest_case(
     table = {"policy": ["oak", "elm"] * 12, "success": [1] * 24, "seconds": [3, 4] * 12}
     assert compare(table, **asked).best == "oak"
     summary = plan(2, success_rate=0.9, **asked).summary
-    assert summary.endswith("near 90%. At those rates, proving even the clearest lead takes 56.")
-    assert plan(2, budget=4).summary.endswith("The clearest case takes 14.")
+    assert summary.endswith("near 90%. At those rates, the clearest lead needs 56.")
+    assert plan(2, budget=4).summary.endswith("The clearest case needs 14.")
 
 
 def test_the_plan_says_when_listed_scenes_let_it_first_stop():

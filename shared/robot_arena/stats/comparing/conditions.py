@@ -4,7 +4,7 @@ Each condition has an equal share of the chance of error, which Bonferroni's rul
 values and the ordered pairs. Matrices are [value, better, worse].
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from shlex import quote
 
@@ -76,6 +76,20 @@ def pooling_doubts(table: Rollouts, swaps: Sequence[Swap], leader: int) -> list[
                 )
             )
     return doubts[:1]
+
+
+def uneven_values(table: Rollouts) -> Iterator[str]:
+    """Warn where all policies ran one value of a condition, and only some ran another."""
+    k = len(table.policies)
+    for condition, labels in table.conditions.items():
+        cells = np.unique((labels.codes * k + table.policy)[labels.codes >= 0])
+        policies = np.bincount(cells // k)
+        if k in policies and policies[policies > 0].min() < k:
+            where = quote(f"{condition}={labels.names[int(policies.argmax())]}")
+            yield (
+                f"Not every policy ran every value of {condition}, which may explain a difference."
+                f" To compare like with like, add --where {where}."
+            )
 
 
 def _p_values(

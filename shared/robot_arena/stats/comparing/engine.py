@@ -13,7 +13,7 @@ from robot_arena.sheets.rollouts.table import Doubt, Floats, Rollouts
 from robot_arena.sheets.tables import TableError
 from robot_arena.stats.comparing import breakdowns
 from robot_arena.stats.comparing.answer import CompareResult
-from robot_arena.stats.comparing.conditions import differences_within, pooling_doubts
+from robot_arena.stats.comparing.conditions import differences_within, pooling_doubts, uneven_values
 from robot_arena.stats.comparing.cycles import NEVER, NOT_USED_YET
 from robot_arena.stats.comparing.design import MAX_POLICIES, Design, Goal, Question
 from robot_arena.stats.comparing.finished import Finished
@@ -35,11 +35,11 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
     """Answer a question about typed rollouts. If `stopped`, no more will be run."""
     _check(table, question)
     names, confidence = table.policies, question.confidence
-    verdict = verdict_of(table, question, speed=True)
+    verdict = verdict_of(table, question)
     weaknesses, swaps = differences_within(verdict.tests, verdict.leader, confidence)
     if question.budget is None and (doubts := pooling_doubts(table, swaps, verdict.leader)):
         table = replace(table, doubts=(*table.doubts, *doubts))
-        verdict = verdict_of(table, question, speed=True)
+        verdict = verdict_of(table, question)
     estimates = [test.estimates() for test in verdict.tests]
     decided = _decided(verdict, question)
     beaten = np.asarray(decided.any(axis=0))
@@ -77,6 +77,7 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
         warnings=(
             *table.warnings,
             *_task_warnings(table, len(tasks), question),
+            *(uneven_values(table) if question.budget is None else ()),
             *(each for each in notes if not (verdict.answer and each.startswith(NOT_USED_YET))),
             *(f"{_cause(doubt)} The answer is the same either way." for doubt in harmless),
         ),

@@ -155,15 +155,8 @@ def _heat_maps(figure: SubFigure, result: Result) -> None:
         for (row, column), value in np.ndenumerate(values):
             if len(rows) <= 20 and len(columns) <= 10 and not np.isnan(value):
                 colour = "white" if value > 0.55 else "black"
-                axes.text(
-                    column,
-                    row,
-                    f"{100 * value:.0f}",
-                    ha="center",
-                    va="center",
-                    color=colour,
-                    size=7,
-                )
+                shown = f"{100 * value:.0f}"
+                axes.text(column, row, shown, ha="center", va="center", color=colour, size=7)
 
 
 def _shares(axes: Axes, across: str, up: str) -> None:

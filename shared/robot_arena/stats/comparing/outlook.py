@@ -26,7 +26,7 @@ def evidence_of(
     names, numbers, gate = tests[0].table.policies, tests[0].looks[1:], verdict.rules.gate
     places = np.linspace(0, len(numbers) - 1, min(len(numbers), _MAX_EVIDENCE)).round().astype(int)
     looks = np.union1d(numbers[places], np.array([verdict.round] if verdict.answer else [], int))
-    progress = np.min([test.progress_at(looks) for test in tests], axis=0)
+    progress = np.min([t.progress[t.looks.searchsorted(looks, "right") - 1] for t in tests], axis=0)
     if gate:
         standing = (looks[:, None] <= verdict.proofs.below) & (
             np.arange(len(names)) != gate.baseline

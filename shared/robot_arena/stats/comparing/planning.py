@@ -98,12 +98,8 @@ def plan(
     if gap is None:
         fewest = count * math.ceil(rounds(most))
         # `fastest` is planned for equal rates. It ends far sooner if they are higher, or differ.
-        case = (
-            "At those rates, proving even the clearest lead"
-            if goal == Goal.FASTEST
-            else "The clearest case"
-        )
-        summary = f"{start} is unlikely to settle it{rates}. {case} takes {fewest:,}."
+        case = "At those rates, the clearest lead" if goal == Goal.FASTEST else "The clearest case"
+        summary = f"{start} is too small to count on an answer{rates}. {case} needs {fewest:,}."
     else:
         summary = f"{start} {_finding(Goal(goal), gap, rates)}"
     planned = {"budget": budget, "gap": gap, "success_rate": success_rate, **asked}

@@ -69,7 +69,7 @@ class Growing:
     have the round numbers in `looks`. A gate has one rival, the bound.
     """
 
-    def __init__(self, table: Rollouts, question: Question, rules: Rules, speed: bool) -> None:
+    def __init__(self, table: Rollouts, question: Question, rules: Rules) -> None:
         self.table, self.question, self.rules = table, question, rules
         self.rounds = rounds_of(table)
         self.proofs = Proofs.none(k := len(table.policies))
@@ -78,12 +78,9 @@ class Growing:
         self.pairs = np.append(first, second), np.append(second, first)
         if k > 1:
             self.bets = self._bets(self.rounds.scores[:, first] - self.rounds.scores[:, second])
-            self._test_pairs(speed and table.time is not None)
+            self._test_pairs()
         if rules.gate:
             self._test_gate(rules.gate)
-
-    def progress_at(self, numbers: Indices) -> Floats:
-        return self.progress[np.searchsorted(self.looks, numbers, side="right") - 1]
 
     def _bets(self, values: Floats) -> Bets:
         cycles = cycles_of(self.table, self.rounds, values)
@@ -103,7 +100,7 @@ class Growing:
         looks = _closed_test(shares * goal, allowed, goal, in_step, implies)
         return np.where(looks < NEVER, self.looks[np.minimum(looks, len(shares) - 1)], NEVER)
 
-    def _test_pairs(self, speed: bool) -> None:
+    def _test_pairs(self) -> None:
         rules, proofs, self.looks = self.rules, self.proofs, self.bets.numbers()
         tests = 2 if rules.margin else 1
         levels = [rules.better, rules.close][:tests]
@@ -115,7 +112,7 @@ class Growing:
         proofs.better[:] = self._decided(shares[0], rules.better, close >= 1, implies=True)
         self.progress = close if rules.margin else shares[0]
         faster: Floats = np.zeros(())
-        if speed:
+        if self.table.time is not None:
             faster = self._by_pair(self._speed_bets(), [0], [rules.faster])[0]
             # Winning most scenes is not transitive, so no claim follows from others.
             proofs.faster[:] = self._decided(faster, rules.faster, faster >= 1, implies=False)

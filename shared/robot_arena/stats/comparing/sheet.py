@@ -39,13 +39,8 @@ def compare(
     """
     reading = {"success": success, "empty": empty, "policy": policies}
     rollouts = read_rollouts(table, replace(options, **{k: v for k, v in reading.items() if v}))  # type: ignore[arg-type]
-    asked: dict[str, Any] = {
-        "goal": goal,
-        "baseline": baseline,
-        "margin": margin,
-        "threshold": threshold,
-    }
-    asked |= {"confidence": confidence, "budget": budget}
+    asked: dict[str, Any] = {"goal": goal, "baseline": baseline, "margin": margin}
+    asked |= {"threshold": threshold, "confidence": confidence, "budget": budget}
     given = {name: value for name, value in asked.items() if value is not None}
     recorded = {name: value for name, value in rollouts.settings.items() if name in asked}
     changed = [

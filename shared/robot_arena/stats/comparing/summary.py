@@ -276,6 +276,8 @@ def _speed(result: Result, only_decided: bool) -> Iterator[str]:
     ratio = f"{line.ratio:.2f} times the time"
     if line.decided:
         yield f"{line.faster} is faster than {line.slower}: {ratio}."
+        if not only_decided and line.slower == first and result.goal == Goal.BEST:
+            yield "This choice is by score alone. The goal fastest weighs speed too."
     elif not only_decided and line.ratio > 0.98:
         yield f"{line.faster} and {line.slower} take about the same time."
     elif not only_decided:
@@ -302,8 +304,6 @@ def _cautions(result: Result) -> Iterator[str]:
         )
     if not result.blind:
         yield "It was not blind: the evaluator knew which policy ran."
-    if result.best and result.budget and (result.decided_at or result.budget) < result.budget:
-        yield (
-            f"It stopped early, so {result.best}'s rate runs high. For rates to put in a table, use"
-            " the goal estimate."
-        )
+    if result.budget and (result.decided_at or result.budget) < result.budget:
+        bias = f"so {result.best}'s rate runs high" if result.best else "which biases the rates"
+        yield f"It stopped early, {bias}. For rates to put in a table, use the goal estimate."

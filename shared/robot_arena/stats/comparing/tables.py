@@ -34,48 +34,29 @@ class TextTable:
 
 def tables_of(result: Result) -> list[TextTable]:
     """Every table that has rows."""
-    interval = f"{level(result)} interval"
-    by_policy = TextTable(
-        "By policy. Those that share a letter have not been told apart.",
-        ("policy", "rollouts", measure(result), interval, "letters"),
-        [
-            (p.policy, f"{p.rollouts:,}", percent(p.mean), _range(p.low, p.high), p.letters)
-            for p in result.policies
-        ],
-    )
-    by_pair = TextTable(
-        "By pair, in points. Intervals agree with the test.",
-        ("ahead", "behind", "difference", interval, "decided"),
-        [
-            (
-                p.better,
-                p.worse,
-                "" if p.difference is None else signed(p.difference),
-                f"{points(p.low)} to {points(p.high)}",
-                "yes" if p.decided else "no",
-            )
-            for p in result.pairs
-        ],
-        names=2,
-    )
-    by_speed = TextTable(
-        "By speed, on the scenes that both completed.",
-        ("faster", "slower", "scenes", "ahead on", "ratio of times", "decided"),
-        [
-            (
-                s.faster,
-                s.slower,
-                f"{s.scenes:,}",
-                percent(s.share),
-                f"{s.ratio:.2f}",
-                "yes" if s.decided else "no",
-            )
-            for s in result.speed
-        ],
-        names=2,
-    )
-    tables = [by_policy, by_pair, by_speed, _how_they_ran(result), *_breakdowns(result)]
+    tables = [*_comparisons(result), _how_they_ran(result), *_breakdowns(result)]
     return [table for table in tables if table.rows]
+
+
+def _comparisons(result: Result) -> Iterable[TextTable]:
+    interval, decided = f"{level(result)} interval", {True: "yes", False: "no"}
+    rows: list[Sequence[str]] = [
+        (p.policy, f"{p.rollouts:,}", percent(p.mean), _range(p.low, p.high), p.letters)
+        for p in result.policies
+    ]
+    header: Sequence[str] = ("policy", "rollouts", measure(result), interval, "letters")
+    yield TextTable("By policy. Those that share a letter have not been told apart.", header, rows)
+    header, rows = ("ahead", "behind", "difference", interval, "decided"), []
+    for p in result.pairs:
+        gap = "" if p.difference is None else signed(p.difference)
+        ends = f"{points(p.low)} to {points(p.high)}"
+        rows.append((p.better, p.worse, gap, ends, decided[p.decided]))
+    yield TextTable("By pair, in points, on what both ran.", header, rows, names=2)
+    header, rows = ("faster", "slower", "scenes", "ahead on", "ratio of times", "decided"), []
+    for s in result.speed:
+        figures = f"{s.scenes:,}", percent(s.share), f"{s.ratio:.2f}"
+        rows.append((s.faster, s.slower, *figures, decided[s.decided]))
+    yield TextTable("By speed, on the scenes that both completed.", header, rows, names=2)
 
 
 def _how_they_ran(result: Result) -> TextTable:

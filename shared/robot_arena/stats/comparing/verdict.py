@@ -51,8 +51,7 @@ class Verdict:
         return Decision(answer=self.answer, best=best, running=running, playing=playing)
 
 
-def verdict_of(table: Rollouts, question: Question, speed: bool = False) -> Verdict:
-    """Speed is tested only if it is asked for, or is the goal."""
+def verdict_of(table: Rollouts, question: Question) -> Verdict:
     k, baseline = len(table.policies), _baseline(table, question)
     rules, left = rules_of(question, k, baseline), (question.budget or 0) - len(table)
     ways = [table, *(doubt.table for doubt in table.doubts)]
@@ -64,8 +63,7 @@ def verdict_of(table: Rollouts, question: Question, speed: bool = False) -> Verd
             ways[1:] = [way.take(slice(question.budget // k * k)) for way in ways[1:]]
         tests, asked = [Finished(way, rules) for way in ways], replace(question, budget=None)
     elif question.goal != Goal.ESTIMATE:
-        speed |= question.goal == Goal.FASTEST
-        tests = [Growing(w, question, rules, speed) if len(w) else Finished(w, rules) for w in ways]
+        tests = [Growing(w, question, rules) if len(w) else Finished(w, rules) for w in ways]
     each = [test.proofs for test in tests] or [Proofs.none(k)] * len(ways)
     proofs = reduce(and_, each)
     if rules.gate and baseline is not None and not rules.gate.needs_all:
