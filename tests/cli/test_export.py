@@ -38,7 +38,7 @@ def test_all_feeds_the_audit_and_needs_an_operator(arena, tmp_path):
 
 
 def test_a_dry_run_prints_how_the_board_would_move(arena, monkeypatch):
-    monkeypatch.setattr("robot_arena.cli.integrity.dry_run.time.sleep", lambda _: arena.work())
+    monkeypatch.setattr("robot_arena.cli.integrity.decisions.time.sleep", lambda _: arena.work())
     before = arena.board()
     result = arena.json("void", "org", "lab-000", "--dry-run")
     assert (

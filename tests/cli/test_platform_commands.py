@@ -7,6 +7,7 @@ from robot_arena.cli.output import CommandError, Format
 from robot_arena.cli.platforms import platform
 from robot_arena.cli.policies import policy
 from robot_arena.cli.policies.policy_check import check
+from robot_arena.errors import UserError
 from robot_arena.wire.errors import ArenaError
 from robot_arena.wire.platforms import parse_platform
 from tests.evaluator.arena import Arena
@@ -62,9 +63,7 @@ def test_a_platform_is_added_listed_shown_and_checked_against_by_name(arena, fil
 
 def test_a_faulty_file_is_refused_by_name_with_no_arena(file):
     file.write_text(yaml.safe_dump(arm_file(hgih=[1])))
-    with pytest.raises(
-        CommandError, match=r"arm\.yaml: actions\.joint_position: unknown key 'hgih'"
-    ):
+    with pytest.raises(UserError, match=r"arm\.yaml: actions\.joint_position: unknown key 'hgih'"):
         platform.add(file)
 
 

@@ -2,8 +2,9 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from robot_arena.core.database.schema import SchemaError, migrate
+from robot_arena.core.database.schema import migrate
 from robot_arena.core.database.tables.integrity import OperatorAction
+from robot_arena.errors import UserError
 from tests.support import rows
 from tests.support.schema import differences_from_the_code
 
@@ -15,7 +16,7 @@ def test_migrations_make_the_tables_that_the_code_declares(runtime):
 def test_a_database_from_a_later_release_is_left_alone(runtime):
     with runtime.database.write() as db:
         db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
-    with pytest.raises(SchemaError, match="later"):
+    with pytest.raises(UserError, match="later"):
         migrate(runtime.database)
 
 

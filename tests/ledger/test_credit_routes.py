@@ -6,6 +6,7 @@ from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
 from robot_arena.broker.tasks import CONSUMER as BROKER
+from robot_arena.cli.main import app
 from robot_arena.cli.people import credits
 from robot_arena.ingest.tasks import CONSUMER as INGEST
 from robot_arena.ledger.tasks import CONSUMER as LEDGER
@@ -147,7 +148,7 @@ def test_the_command(runtime, monkeypatch):
     def run(*arguments):
         # The broker is in this process too, and logs to the same output.
         with capture_logs():
-            return CliRunner().invoke(credits.app, arguments, catch_exceptions=False).stdout
+            return CliRunner().invoke(app, ["credits", *arguments], catch_exceptions=False).stdout
 
     assert json.loads(run(api.judge.email, "--format", "json"))["earned"] == 1
     assert "operator@localhost" in run()

@@ -28,7 +28,7 @@ def test_a_new_label_causes_no_fit_and_no_audit(arena, monkeypatch, tmp_path):
         announce(db, SessionLabelled(label.session_id))
     with monkeypatch.context() as patch:
         patch.setattr(fitting, "rank", None)
-        patch.setattr(review, "audit_sessions", None)
+        patch.setattr(review, "audit", None)
         arena.work()
         arena.review()
     after = arena.board()

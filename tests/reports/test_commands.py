@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from robot_arena.broker.reports.markdown import backslashed
-from robot_arena.cli.analysis import label
+from robot_arena.cli.main import app
 from robot_arena.cli.output import CommandError
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
@@ -19,7 +19,7 @@ from tests.support.waiting import wait_for
 def labelled(tmp_path):
     def run(content, *flags):
         (path := tmp_path / "tasks").write_bytes(content)
-        return CliRunner().invoke(label.app, [str(path), *flags], catch_exceptions=False).stdout
+        return CliRunner().invoke(app, ["label", str(path), *flags], catch_exceptions=False).stdout
 
     return run
 

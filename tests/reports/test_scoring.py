@@ -3,8 +3,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from robot_arena.cli.operating.score_model import app
-from robot_arena.cli.output import CommandError
+from robot_arena.cli.main import app
+from robot_arena.errors import UserError
 from robot_arena.reports.reading.behaviours import load_behaviours
 from robot_arena.reports.reading.scoring import reference
 from tests.reports.model_server import failure
@@ -17,7 +17,9 @@ def score(server, tmp_path):
         (path := tmp_path / "sessions.csv").write_text("\n".join(lines))
         settings = {"ARENA_LLM_URL": server.url, "ARENA_LLM_TEXT_MODEL": "reader"}
         arguments = [str(path), "--format", "json"]
-        done = CliRunner().invoke(app, arguments, env=settings, catch_exceptions=False)
+        done = CliRunner().invoke(
+            app, ["score-model", *arguments], env=settings, catch_exceptions=False
+        )
         return {row["behaviour"]: row for row in json.loads(done.stdout)}
 
     return run
@@ -45,8 +47,8 @@ def test_a_mention_is_right_only_for_its_session_side_and_behaviour(score):
 
 
 def test_missing_sessions_and_a_refusing_endpoint_give_no_score(score, server):
-    with pytest.raises(CommandError, match="lacks 59 of the reference's 60"):
+    with pytest.raises(UserError, match="lacks 59 of the reference's 60"):
         score({min(reference()): "A froze"})
     server.answers["read"] = failure(401, "invalid_api_key")
-    with pytest.raises(CommandError, match="answered 401"):
+    with pytest.raises(UserError, match="answered 401"):
         score(dict.fromkeys(reference(), "A froze"))

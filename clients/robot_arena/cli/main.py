@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when the command runs."""
 
+import gc
 import importlib
 import io
 import os
@@ -9,11 +10,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from robot_arena.cli.output import CommandError, cause_of, note
-from robot_arena.local.errors import StartError
-from robot_arena.wire.errors import ArenaError
+from robot_arena.cli.output import cause_of, new_app, note
+from robot_arena.errors import UserError
 
-# Under each heading of the help, the module whose `app` holds each command or its subcommands.
+# Under each heading of the help, each command's module. It has a function of that name, or an
+# `app` of subcommands.
 _GROUPS = {
     "Test your own policies": {
         "experiment": "experiments.experiment",
@@ -56,7 +57,7 @@ COMMANDS = {
     name: (heading, module) for heading, group in _GROUPS.items() for name, module in group.items()
 }
 # Shown as one line, with no traceback.
-PLAIN_ERRORS = (CommandError, ArenaError, StartError, OSError)
+PLAIN_ERRORS = (UserError, OSError)
 
 
 class _LazyGroup(TyperGroup):
@@ -67,7 +68,9 @@ class _LazyGroup(TyperGroup):
         if cmd_name not in COMMANDS:
             return None
         heading, module = COMMANDS[cmd_name]
-        app = importlib.import_module(f"robot_arena.cli.{module}").app
+        names = vars(importlib.import_module(f"robot_arena.cli.{module}"))
+        if (app := names.get("app")) is None:
+            (app := new_app()).command()(names[cmd_name.replace("-", "_")])
         command: Any = typer.main.get_command(app)
         command.name, command.rich_help_panel = cmd_name, heading
         return command
@@ -101,6 +104,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The locale's encoding may lack a letter of a user's name.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    # The default of 700 makes the collector take a seventh of every command's start.
+    gc.set_threshold(10_000)
     try:
         app(prog_name="arena")
     except PLAIN_ERRORS as error:

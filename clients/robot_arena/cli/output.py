@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from robot_arena.errors import UserError
 from robot_arena.wire.spreadsheet import as_text_cell
 
 if TYPE_CHECKING:
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class CommandError(Exception):
-    """Shown as one line on standard error, with exit status 1."""
+class CommandError(UserError):
+    """A command's own refusal."""
 
 
 class Format(StrEnum):

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_arena.errors import UserError
 from robot_arena.foreign.child import Child, find_python
 from robot_arena.foreign.errors import DriverError
 from robot_arena.wire.api.experiments import Experiment
@@ -25,7 +26,7 @@ MAX_TRAJECTORY_BYTES = 2**30
 _ENVIRONMENT = "environment_state"
 
 
-class DataSetError(Exception):
+class DataSetError(UserError):
     """No data set was written. The text says why."""
 
 

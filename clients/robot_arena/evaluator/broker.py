@@ -12,7 +12,6 @@ from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.evaluator.journal import Entry, Rollout
 from robot_arena.evaluator.recording import episode_files
-from robot_arena.wire.api.platforms import fetch_platform
 from robot_arena.wire.api.rounds import NextRound, Pause, Recovery, RoundRequest
 from robot_arena.wire.api.sessions import (
     MAX_FORM_BYTES,
@@ -97,7 +96,7 @@ class Broker:
     def platform(self, name: str, own: Platform | None) -> Platform:
         """The arena's description, which a station runs on."""
         try:
-            return fetch_platform(self._client, name)
+            return Platform.model_validate(self._client.get(f"/station/platforms/{segment(name)}"))
         except ArenaError as error:
             if own is None or error.code not in ("unknown_platform", "no_limits"):
                 raise

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from robot_arena.errors import UserError
 from robot_arena.evaluator.broker import Broker
 from robot_arena.evaluator.config import Config
 from robot_arena.evaluator.errors import EvaluationError
@@ -26,7 +27,6 @@ from robot_arena.evaluator.terminal import Terminal
 from robot_arena.experiments.rounds import Rounds
 from robot_arena.wire.api.designs import NewExperiment
 from robot_arena.wire.api.rounds import RoundRequest
-from robot_arena.wire.errors import ArenaError
 
 # With fewer rounds for each, most would begin before any result could steer them.
 _ROUNDS_A_JOB = 8
@@ -110,6 +110,6 @@ if __name__ == "__main__":
         os.dup2(2, 1)
         try:
             _play(_Job.model_validate_json(sys.stdin.readline()))
-        except (EvaluationError, ArenaError) as error:
+        except UserError as error:
             result.write(str(error))
             sys.exit(1)

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import httpx
 
-from robot_arena.core.settings import Settings, SettingsError, load_settings
+from robot_arena.core.settings import Settings, load_settings
+from robot_arena.errors import UserError
 from robot_arena.local.database import prepare
-from robot_arena.local.errors import StartError
 from robot_arena.local.home import DEMO_FOLDER, Connection, published, sole_use
 from robot_arena.local.ports import Ports, answers, choose_ports
 from robot_arena.local.services import Service, run_service
@@ -109,10 +109,7 @@ def _with_local_defaults(port: int | None, demo: bool) -> Settings:
         for name in list(os.environ):
             if name.startswith(("ARENA_DATABASE_", "ARENA_REDIS_", "ARENA_S3_", "ARENA_RELAY")):
                 del os.environ[name]
-    try:
-        settings = load_settings()
-    except SettingsError as error:
-        raise StartError(str(error)) from None
+    settings = load_settings()
     alone = reaches_only_this_machine(settings)
     defaults = {
         "conflict_rule": "off" if demo or alone else "auto",
@@ -171,7 +168,7 @@ def _start(children: Sequence[Child], addresses: Sequence[tuple[str, int]]) -> N
     for child, address in zip(children, addresses, strict=True):
         while not answers(*address):
             if child.died:
-                raise StartError(
+                raise UserError(
                     f"{child.name} did not start: {child.last_log_line()} ({child.log})"
                 )
             time.sleep(0.02)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import httpx
 
+from robot_arena.errors import UserError
 from robot_arena.local.connection import connect
-from robot_arena.local.errors import StartError
 from robot_arena.local.home import UP_LOCK, USERS_LOCK, Connection, find_connection, lock_alone
 from robot_arena.local.ports import answers
 from robot_arena.wire.client import ArenaClient
@@ -48,12 +48,9 @@ def chosen_arena(
 
     A command that is only `reading` starts no service, unless results are still to be computed.
     """
-    from robot_arena.core.settings import SettingsError, load_settings
+    from robot_arena.core.settings import load_settings
 
-    try:
-        settings = load_settings()
-    except SettingsError as error:
-        raise StartError(str(error)) from None
+    settings = load_settings()
     own = find_connection(home := settings.home, demo=demo)
     if not local and (url or os.environ.get("ARENA_URL", "").strip()):
         client = connect(url or None)
@@ -106,9 +103,9 @@ def _started(home: Path, demo: bool, note: Callable[[str], None]) -> Connection:
                 process = _spawn(Path(log.name))
             if process and process.poll() is not None:
                 log.seek(logged)
-                raise StartError(log.read().strip() or "the arena stopped as it was starting")
+                raise UserError(log.read().strip() or "the arena stopped as it was starting")
             if time.monotonic() > deadline:
-                raise StartError(f"the arena does not answer; see {home / 'logs'}")
+                raise UserError(f"the arena does not answer; see {home / 'logs'}")
             time.sleep(0.02)
         log.seek(logged)
         for line in log.read().splitlines():

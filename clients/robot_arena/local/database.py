@@ -15,7 +15,7 @@ from robot_arena.core.database.transactions import Database, Transaction
 from robot_arena.core.events.outbox import WAITING
 from robot_arena.core.secrets import new_secret
 from robot_arena.core.settings import Settings
-from robot_arena.local.errors import StartError
+from robot_arena.errors import UserError
 from robot_arena.local.home import write_secret
 
 
@@ -34,7 +34,7 @@ def prepare(settings: Settings, demo: bool, note: Callable[[str], None]) -> str:
     with _migrated(settings) as db:
         if demo and db.get(Fact, SIMULATED) is None:
             if db.scalar(select(Account.id).limit(1)):
-                raise StartError(f"{settings.home} holds a real arena; set another ARENA_HOME")
+                raise UserError(f"{settings.home} holds a real arena; set another ARENA_HOME")
             db.add(Fact(name=SIMULATED, value="true"))
         token = adopt_operator_token(db, settings, note) or token
         if not is_usable(db, token):
@@ -97,7 +97,5 @@ def _migrated(settings: Settings) -> Iterator[Transaction]:
             schema.migrate(database)
             with database.write() as db:
                 yield db
-    except schema.SchemaError as error:
-        raise StartError(str(error)) from None
     except DBAPIError as error:
-        raise StartError(f"the database failed: {str(error.orig).splitlines()[0]}") from None
+        raise UserError(f"the database failed: {str(error.orig).splitlines()[0]}") from None

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from robot_arena.local.errors import StartError
+from robot_arena.errors import UserError
 
 DEMO_FOLDER = "demo"
 # Held by the arena that runs in the folder.
@@ -54,7 +54,7 @@ def sole_use(home: Path) -> Iterator[None]:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (home / UP_LOCK).open("w") as file:
         if not lock_alone(file):
-            raise StartError(f"an arena is already running in {home}; stop it first")
+            raise UserError(f"an arena is already running in {home}; stop it first")
         yield
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from robot_arena.local.errors import StartError
+from robot_arena.errors import UserError
 from robot_arena.local.home import USERS_LOCK, lock_alone
 from robot_arena.local.supervisor import interrupt_on_stop_signals, supervise
 
@@ -42,5 +42,5 @@ def _note(message: str) -> None:
 if __name__ == "__main__":
     try:
         main()
-    except StartError as error:
+    except UserError as error:
         sys.exit(str(error))

@@ -4,7 +4,7 @@ import socket
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple
 
-from robot_arena.local.errors import StartError
+from robot_arena.errors import UserError
 from robot_arena.local.services import Service
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def choose_ports(settings: "Settings", *, any_port: bool) -> Ports:
             except (OSError, OverflowError) as error:
                 if advice or port == 0:
                     cause = getattr(error, "strerror", error)
-                    raise StartError(f"cannot listen on port {port} ({cause}); {advice}") from None
+                    raise UserError(f"cannot listen on port {port} ({cause}); {advice}") from None
                 return take(0)
             return int(held.enter_context(listener).getsockname()[1])
 

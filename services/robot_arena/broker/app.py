@@ -17,7 +17,7 @@ from werkzeug.routing import IntegerConverter, Map, PathConverter
 from robot_arena import broker
 from robot_arena.broker.http import openapi
 from robot_arena.broker.http.errors import Refusal, handle_errors
-from robot_arena.core.logs import new_trace_id
+from robot_arena.core.logs import log, new_trace_id
 from robot_arena.core.rates import new_limiter
 from robot_arena.core.runtime import Runtime
 from robot_arena.wire.api.base import ErrorReply
@@ -26,8 +26,6 @@ MAX_JSON_BYTES = 2**20
 
 REQUESTS = Counter("arena_http_requests_total", "API requests.", ["method", "route", "status"])
 SECONDS = Histogram("arena_http_request_seconds", "Time to answer one.", ["method", "route"])
-
-log = structlog.get_logger()
 
 
 class _Id(IntegerConverter):

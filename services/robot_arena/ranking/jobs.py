@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-import structlog
 from sqlalchemy import delete, select, tuple_
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -22,6 +21,7 @@ from robot_arena.core.database.tables.ranking import Board, JobResult, Snapshot
 from robot_arena.core.database.tables.sessions import Session
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.delivery import Park
+from robot_arena.core.logs import log
 from robot_arena.core.runtime import Runtime
 from robot_arena.ranking.fitting import NothingToRank, answer, fit, movements
 from robot_arena.ranking.frames import amended, comparisons_of, input_of, read_frame
@@ -30,8 +30,6 @@ from robot_arena.wire.api.boards import BoardQuery
 
 MOST_CACHED = 500
 _BATCH = 5000
-
-log = structlog.get_logger()
 
 
 def run_jobs(runtime: Runtime, request_id: int) -> None:

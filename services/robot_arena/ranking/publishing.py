@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from typing import Any
 
-import structlog
 from sqlalchemy import delete, select, update
 
 from robot_arena.core.boards import official_method, present_snapshot
@@ -11,6 +10,7 @@ from robot_arena.core.clock import now
 from robot_arena.core.database.tables.ranking import Board, Breakdown, Review, Snapshot
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.delivery import Park
+from robot_arena.core.logs import log
 from robot_arena.core.runtime import Runtime
 from robot_arena.ranking import tallies
 from robot_arena.ranking.fitting import answer
@@ -19,8 +19,6 @@ from robot_arena.ranking.inputs import BOARDS_LOCK, same_recipe, take_snapshots
 from robot_arena.ranking.metrics import REFIT_SECONDS
 from robot_arena.sheets.tables import Comparisons, TableError
 from robot_arena.wire.api.boards import METHODS, BoardQuery
-
-log = structlog.get_logger()
 
 
 def refit(runtime: Runtime, changed: Collection[int] | None) -> None:

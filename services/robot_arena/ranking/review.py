@@ -5,29 +5,23 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
-import structlog
 from sqlalchemy import delete, select
 
-from robot_arena.core.boards import (
-    CLOSED,
-    FIT_COLUMNS,
-    platforms,
-    present_snapshot,
-    session_rows,
-)
+from robot_arena.core.boards import CLOSED, FIT_COLUMNS, platforms, present_snapshot, session_rows
 from robot_arena.core.clock import now
 from robot_arena.core.database.tables.ranking import Finding, Review, Snapshot
 from robot_arena.core.database.transactions import Transaction, lock
+from robot_arena.core.logs import log
 from robot_arena.core.runtime import Runtime
 from robot_arena.ranking.amendments import amendment_notes
-from robot_arena.ranking.fitting import NothingToRank, fit
+from robot_arena.ranking.fitting import NothingToRank, fit, movements
 from robot_arena.ranking.frames import comparisons_of, in_order, input_of, read_frame, sessions_of
 from robot_arena.ranking.metrics import AUDIT_SECONDS
 from robot_arena.ranking.tallies import iso
 from robot_arena.sheets.tables import Comparisons
 from robot_arena.stats import TableError
-from robot_arena.stats.audit import Audit, audit_sessions
-from robot_arena.wire.api.boards import Contribution, Movement, PastBoard, PolicySources
+from robot_arena.stats.audit import Audit, audit
+from robot_arena.wire.api.boards import Contribution, PastBoard, PolicySources
 
 HISTORY_POINTS = 24
 # How long a review that died or failed keeps others from starting. Overlapping does no harm.
@@ -35,8 +29,6 @@ CLAIM = timedelta(minutes=1)
 # After a review that took a second or more, rest this many times as long, to spare the refits.
 REST = 3
 _LOCK = "reviews"
-
-log = structlog.get_logger()
 
 
 def review_boards(runtime: Runtime) -> None:
@@ -96,29 +88,21 @@ def _audit(runtime: Runtime, snapshot: Snapshot) -> Audit:
     with runtime.database.read() as db:
         table = sessions_of(in_order(read_frame(db, closed)))
     try:
-        return audit_sessions(
-            table, method=snapshot.headline, min_comparisons=snapshot.min_comparisons
-        )
+        return audit(table, method=snapshot.headline, min_comparisons=snapshot.min_comparisons)
     except TableError:
         # The headline cannot be fitted without some organization. The findings do not need it.
-        return audit_sessions(table, boards=False)
+        return audit(table, boards=False)
 
 
 def _transparency(report: Audit) -> dict[str, Any]:
     """The fields of `Transparency`: the audit's public part, which holds no finding."""
     without = {
-        board["organization"]: [
-            Movement(
-                policy=line["policy"],
-                rank_before=line["rank"],
-                rank_after=line["rank_without"],
-                score_before=line["score"],
-                score_after=line["score_without"],
-                change=line["change"],
-            )
-            for line in board["policies"]
-        ]
+        board["organization"]: movements(
+            {line["policy"]: (line["rank"], line["score"]) for line in lines},
+            {line["policy"]: (line["rank_without"], line["score_without"]) for line in lines},
+        )
         for board in report.without_organization
+        for lines in [board["policies"]]
     }
     organizations = (
         Contribution(

@@ -5,8 +5,7 @@ import time
 import uuid
 from collections.abc import Callable
 
-import structlog
-
+from robot_arena.core.logs import log
 from robot_arena.core.settings import Settings
 from robot_arena.relay import metrics, schedule
 from robot_arena.relay.format_check import Findings, check_format, check_handshake
@@ -14,8 +13,6 @@ from robot_arena.relay.records import Records
 from robot_arena.relay.schedule import Check
 
 MAX_CHECKS_AT_ONCE = 256
-
-log = structlog.get_logger()
 
 
 class Checker:

@@ -9,12 +9,12 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
-import structlog
 from sqlalchemy.exc import SQLAlchemyError
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.protocol import State
 
+from robot_arena.core.logs import log
 from robot_arena.relay import metrics
 from robot_arena.relay.rollouts import Activity, Failure, RolloutLog
 from robot_arena.relay.tickets import Side
@@ -35,8 +35,6 @@ IDLE_SECONDS = 120.0
 RECONNECT_SECONDS = 0.5
 
 _Result = TypeVar("_Result")
-
-log = structlog.get_logger()
 
 
 class _Ended(Exception):

@@ -12,10 +12,10 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
-import structlog
 from sqlalchemy.exc import SQLAlchemyError
 from websockets.asyncio.server import serve
 
+from robot_arena.core.logs import log
 from robot_arena.core.metrics import serve_metrics
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
@@ -31,8 +31,6 @@ __all__ = ["run"]
 TICK_SECONDS = 0.5
 _SHUTDOWN_SECONDS = 2
 _EAGER_SECONDS = 15
-
-log = structlog.get_logger()
 
 
 class Relay:

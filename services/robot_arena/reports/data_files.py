@@ -7,12 +7,13 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from robot_arena.errors import UserError
 from robot_arena.wire.api.base import Request
 from robot_arena.wire.problems import first_problem
 from robot_arena.wire.yaml_files import read_mapping
 
 
-class DataFileError(Exception):
+class DataFileError(UserError):
     pass
 
 

@@ -5,7 +5,6 @@ So a backlog never stands in front of a void, and an outage postpones a few even
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from sqlalchemy import delete, select, text, update
 
@@ -31,21 +30,15 @@ QUEUED_AT_ONCE = 8
 MOST_FAILED = 50
 
 
-@dataclass(frozen=True)
-class LabelDue(Event):
+class LabelDue(Event, name="label.due", to=["reports"]):
     """A model is to label this session's scene."""
 
-    name = "label.due"
-    consumers = ("reports",)
     session_id: int
 
 
-@dataclass(frozen=True)
-class ReadingDue(Event):
+class ReadingDue(Event, name="reading.due", to=["reports"]):
     """A model is to read this session's feedback."""
 
-    name = "reading.due"
-    consumers = ("reports",)
     session_id: int
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-import structlog
 from sqlalchemy import Select, select
 
 from robot_arena.core.behaviours import behaviour_table
@@ -24,6 +23,7 @@ from robot_arena.core.events.kinds import (
     SessionCounted,
     SessionUncounted,
 )
+from robot_arena.core.logs import log
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.reports.data_files import DataFileError
@@ -61,8 +61,6 @@ _OF_A_SESSION = (*_COUNTS, RoundChanged, MediaReady, MediaRejected)
 _CHANGES: tuple[type[Event], ...] = (*_OF_A_SESSION, CatalogChanged)
 
 J = TypeVar("J", bound=Job)
-
-log = structlog.get_logger()
 
 
 def on_change(event: Event, delivery: Delivery) -> None:

@@ -11,6 +11,8 @@ from structlog.typing import Processor
 _QUIET = ("alembic", "boto3", "botocore", "celery", "httpcore", "httpx", "httpx2", "kombu",
           "openai", "s3transfer", "urllib3", "websockets")  # fmt: skip
 
+log = structlog.get_logger()
+
 
 def new_trace_id() -> str:
     return uuid.uuid4().hex

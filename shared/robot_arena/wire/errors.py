@@ -1,7 +1,9 @@
 """The API client's error. It has its own module, so that commands can catch it without httpx."""
 
+from robot_arena.errors import UserError
 
-class ArenaError(Exception):
+
+class ArenaError(UserError):
     """The arena refused, or could not be reached, in which case `status` is None."""
 
     def __init__(self, message: str, status: int | None = None, code: str | None = None) -> None:

@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from robot_arena.errors import UserError
 from robot_arena.wire import droid
 from robot_arena.wire.api.base import Name
 from robot_arena.wire.problems import first_problem, unknown_key
@@ -37,7 +38,7 @@ MAX_MAGNITUDE = 1e9
 _NORMALISED = "-100..100"
 
 
-class PlatformError(ValueError):
+class PlatformError(UserError, ValueError):
     """A platform cannot be read or is not valid. The text names the key at fault."""
 
 

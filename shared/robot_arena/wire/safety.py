@@ -12,7 +12,6 @@ from robot_arena.wire.config import MAX_ROWS, PolicyConfig
 from robot_arena.wire.images import Image, padded
 from robot_arena.wire.platforms import MAX_MAGNITUDE, ActionLimits, Platform, observation_key
 
-MAX_CHUNK_LENGTH = MAX_ROWS
 MAX_PROMPT_LENGTH = 4000
 
 _Bounds = tuple[NDArray[Any], NDArray[Any]]
@@ -57,8 +56,8 @@ def chunk_in(reply: object, config: PolicyConfig, platform: Platform) -> NDArray
             f"'actions' has shape {chunk.shape}; {config.action_space} takes (N, {width}) "
             f"on {platform.name}"
         )
-    if len(chunk) > MAX_CHUNK_LENGTH:
-        raise UnsafeActions(f"'actions' has {len(chunk)} rows; the limit is {MAX_CHUNK_LENGTH}")
+    if len(chunk) > MAX_ROWS:
+        raise UnsafeActions(f"'actions' has {len(chunk)} rows; the limit is {MAX_ROWS}")
     with np.errstate(over="ignore", invalid="ignore"):
         return chunk.astype(np.float32, order="C")
 

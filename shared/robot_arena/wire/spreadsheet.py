@@ -8,7 +8,3 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 def as_text_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-
-def from_text_cell(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

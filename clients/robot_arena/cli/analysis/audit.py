@@ -6,17 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robot_arena.cli.analysis.table_options import note_reading, reads_tables
-from robot_arena.cli.output import Format, FormatOption, new_app, printable, show
+from robot_arena.cli.output import Format, FormatOption, printable, show
 
 if TYPE_CHECKING:
     from robot_arena.sheets import ReadOptions
 
-app = new_app()
-
 _COLUMNS = ("kind", "organization", "evaluator", "policy", "p_value", "message")
 
 
-@app.command()
 @reads_tables()
 def audit(
     file: Annotated[Path, typer.Argument(help="A table, best from `arena export --all`.")],

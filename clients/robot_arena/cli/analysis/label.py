@@ -13,21 +13,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robot_arena.cli.analysis.table_options import reads_tables
-from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
-from robot_arena.reports.data_files import DataFileError
+from robot_arena.cli.output import CommandError, Format, FormatOption, note, show
 from robot_arena.reports.labelling.categories import load_categories
 from robot_arena.wire.spreadsheet import as_text_cell
 
 if TYPE_CHECKING:
     from robot_arena.sheets import ReadOptions
 
-app = new_app()
-
 # A signed number is no formula, and a leading apostrophe already keeps a cell from being one.
 _INERT = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?%?\Z|'")
 
 
-@app.command()
 @reads_tables("column", "sheet", "encoding")
 def label(
     file: Annotated[Path, typer.Argument(help="A table with an `instruction` column.")],
@@ -46,10 +42,7 @@ def label(
     """Print a table with a `category` column, chosen from each instruction's wording."""
     from robot_arena.sheets.labelling import with_categories
 
-    try:
-        category_of = cache(load_categories(categories_file).by_wording)
-    except DataFileError as error:
-        raise CommandError(str(error)) from None
+    category_of = cache(load_categories(categories_file).by_wording)
     headers, cells, warnings = with_categories(file, category_of, options)
     for warning in warnings:
         note(warning)

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robot_arena.cli.analysis.table_options import flags_of, note_reading, reads_tables
-from robot_arena.cli.output import Format, FormatOption, new_app, show
+from robot_arena.cli.output import Format, FormatOption, show
 
 if TYPE_CHECKING:
     from robot_arena.stats import Ranking, ReadOptions
-
-app = new_app()
 
 
 def _filter(metavar: str, description: str) -> Any:
@@ -23,7 +21,6 @@ def _task(description: str, *flags: str) -> Any:
     return typer.Option(*flags, help=description, rich_help_panel="The task method")
 
 
-@app.command()
 @reads_tables()
 def rank(
     context: typer.Context,

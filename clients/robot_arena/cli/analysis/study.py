@@ -9,12 +9,10 @@ from rich.console import Console
 from rich.progress import Progress
 
 from robot_arena.cli.analysis.table_options import reads_tables
-from robot_arena.cli.output import Format, FormatOption, new_app, note, show
+from robot_arena.cli.output import Format, FormatOption, note, show
 
 if TYPE_CHECKING:
     from robot_arena.sheets import ReadOptions
-
-app = new_app()
 
 _TITLES = {
     "agreement": "Agreement with the oracle, on all comparisons",
@@ -28,7 +26,6 @@ _CAUTION = (
 )
 
 
-@app.command()
 @reads_tables()
 def study(
     file: Annotated[Path, typer.Argument(help="A table of comparisons, as for `arena rank`.")],

@@ -2,14 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
+from robot_arena.cli.flags import Command, with_flags
 from robot_arena.cli.output import CommandError, note
-
-Command = Callable[..., None]
 
 # The type, the default, what stands for the value, and the help.
 _FLAGS: dict[str, tuple[Any, Any, str, str]] = {
@@ -36,7 +34,6 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
     names = names or (*_ANY_TABLE, "date_order")
 
     def decorate(command: Command) -> Command:
-        @wraps(command)
         def run(**arguments: Any) -> None:
             # Slow to import, and `arena --help` imports every command.
             from robot_arena.sheets import ReadOptions, TableError
@@ -48,11 +45,7 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
             except TableError as error:
                 raise CommandError(str(error)) from error
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-        parameters = [*own, *map(_parameter, names)]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        return run
+        return with_flags(command, run, map(_parameter, names))
 
     return decorate
 

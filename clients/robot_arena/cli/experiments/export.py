@@ -90,7 +90,7 @@ def _write_data_set(
     conditions: list[str],
     videos: bool,
 ) -> None:
-    from robot_arena.datasets.export import DataSetError, Selection, write_data_set
+    from robot_arena.datasets.export import Selection, write_data_set
 
     if not 0 <= min_score <= 1:
         raise CommandError("--min-score must be from 0 to 1")
@@ -100,7 +100,7 @@ def _write_data_set(
         try:
             python = python or _station_python(which)
             note(write_data_set(arena.client, experiment, folder, python, selection))
-        except (DataSetError, DriverError) as error:
+        except DriverError as error:
             raise CommandError(str(error)) from None
 
 

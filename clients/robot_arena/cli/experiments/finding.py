@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from robot_arena.cli.experiments.arenas import ChosenArena, chosen_arena
-from robot_arena.cli.output import CommandError
 from robot_arena.wire.api.experiments import experiment_path
 
 Which = Annotated[str, typer.Argument(metavar="EXPERIMENT", help="Its name, its id or its file.")]
@@ -19,13 +18,9 @@ def found(which: str, local: bool, *, reading: bool = False) -> Iterator[tuple[C
     """The arena, and the experiment's path in its API. A series' file means its latest one."""
     name, url, secret, is_file = which, "", "", which.lower().endswith((".yaml", ".yml", ".json"))
     if is_file:
-        from robot_arena.evaluator.errors import EvaluationError
         from robot_arena.experiments.file import which_experiment
 
-        try:
-            name, station = which_experiment(Path(which))
-        except EvaluationError as error:
-            raise CommandError(str(error)) from None
+        name, station = which_experiment(Path(which))
         url, secret = station.arena, station.code
     with chosen_arena(local, url, secret, demo=not is_file, reading=reading) as arena:
         yield arena, experiment_path(arena.client, name, latest=is_file)

@@ -2,8 +2,8 @@ from typing import Annotated, Any
 
 import typer
 
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.sessions import CorrectionState, Preference
 from robot_arena.wire.client import segment
 

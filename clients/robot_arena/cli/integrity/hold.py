@@ -2,15 +2,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from robot_arena.cli.connection import connect
-from robot_arena.cli.integrity.decisions import (
-    DryRunOption,
-    EtagOption,
-    ReasonOption,
-    decide,
-    preview,
-)
-from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, show
+from robot_arena.cli.integrity.decisions import Decision, decides
+from robot_arena.cli.output import Format, FormatOption, new_app, show
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.integrity import HeldSession
 from robot_arena.wire.api.sessions import Preference
 from robot_arena.wire.client import segment
@@ -30,41 +24,23 @@ def list_held(
 
 
 @app.command()
+@decides
 def accept(
     session_id: str,
-    reason: ReasonOption = None,
     preference: Annotated[
         Preference | None, typer.Option(help="What an unreadable verdict meant.")
     ] = None,
-    dry_run: DryRunOption = False,
-    etag: EtagOption = None,
-    output: FormatOption = Format.TABLE,
-) -> None:
+) -> Decision:
     """Count a held session."""
-    if dry_run and preference:
-        raise CommandError(
-            "a dry run cannot try --preference; accepting can be undone by rejecting"
-        )
-    if dry_run:
-        preview({"accept": session_id}, output)
-    else:
-        body = {"decision": "accepted", "preference": preference}
-        decide(_path(session_id), body, reason, etag, output)
+    body = {"decision": "accepted", "preference": preference}
+    return Decision(_path(session_id), body, {"accept": session_id})
 
 
 @app.command()
-def reject(
-    session_id: str,
-    reason: ReasonOption = None,
-    dry_run: DryRunOption = False,
-    etag: EtagOption = None,
-    output: FormatOption = Format.TABLE,
-) -> None:
+@decides
+def reject(session_id: str) -> Decision:
     """Leave a held session out. It can still be accepted later."""
-    if dry_run:
-        preview({"reject": session_id}, output)
-    else:
-        decide(_path(session_id), {"decision": "rejected"}, reason, etag, output)
+    return Decision(_path(session_id), {"decision": "rejected"}, {"reject": session_id})
 
 
 def _path(session_id: str) -> str:

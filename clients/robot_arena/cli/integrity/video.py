@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import Format, FormatOption, new_app, show
+from robot_arena.local.connection import connect
 from robot_arena.wire.client import segment
 
 app = new_app("Take a session's videos down, and put them back. Its result stays counted.")

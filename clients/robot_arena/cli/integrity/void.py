@@ -2,15 +2,9 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.connection import connect
-from robot_arena.cli.integrity.decisions import (
-    DryRunOption,
-    EtagOption,
-    ReasonOption,
-    decide,
-    preview,
-)
+from robot_arena.cli.integrity.decisions import Decision, decides
 from robot_arena.cli.output import Format, FormatOption, new_app, show
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.integrity import Void
 
 app = new_app("Exclude results, and put them back.")
@@ -20,58 +14,37 @@ Until = Annotated[str | None, typer.Option(help="Before this one. Default: futur
 
 
 @app.command()
-def session(
-    session_id: str,
-    reason: ReasonOption = None,
-    dry_run: DryRunOption = False,
-    etag: EtagOption = None,
-    output: FormatOption = Format.TABLE,
-) -> None:
+@decides
+def session(session_id: str) -> Decision:
     """Exclude one session."""
-    _void({"session_id": session_id}, reason, dry_run, etag, output)
+    return _void({"session_id": session_id})
 
 
 @app.command()
+@decides
 def evaluator(
     email: Annotated[str, typer.Argument(help="An e-mail address or a pseudonym.")],
     since: Since = None,
     until: Until = None,
-    reason: ReasonOption = None,
-    dry_run: DryRunOption = False,
-    etag: EtagOption = None,
-    output: FormatOption = Format.TABLE,
-) -> None:
+) -> Decision:
     """Exclude an evaluator's sessions."""
-    _void({"evaluator": email, "since": since, "until": until}, reason, dry_run, etag, output)
+    return _void({"evaluator": email, "since": since, "until": until})
 
 
 @app.command()
-def org(
-    name: str,
-    since: Since = None,
-    until: Until = None,
-    reason: ReasonOption = None,
-    dry_run: DryRunOption = False,
-    etag: EtagOption = None,
-    output: FormatOption = Format.TABLE,
-) -> None:
+@decides
+def org(name: str, since: Since = None, until: Until = None) -> Decision:
     """Exclude an organization's sessions."""
-    _void({"organization": name, "since": since, "until": until}, reason, dry_run, etag, output)
+    return _void({"organization": name, "since": since, "until": until})
 
 
 @app.command()
+@decides
 def restore(
     void_id: Annotated[int, typer.Argument(min=1, help="From `arena void list`.")],
-    reason: ReasonOption = None,
-    dry_run: DryRunOption = False,
-    etag: EtagOption = None,
-    output: FormatOption = Format.TABLE,
-) -> None:
+) -> Decision:
     """Undo a void."""
-    if dry_run:
-        preview({"restore": void_id}, output)
-    else:
-        decide(f"/voids/{void_id}/restoration", {}, reason, etag, output)
+    return Decision(f"/voids/{void_id}/restoration", {}, {"restore": void_id})
 
 
 @app.command("list")
@@ -80,14 +53,5 @@ def list_voids(output: FormatOption = Format.TABLE) -> None:
     show(list(connect().items("/voids")), output, columns=list(Void.model_fields))
 
 
-def _void(
-    scope: dict[str, str | None],
-    reason: str | None,
-    dry_run: bool,
-    etag: str | None,
-    output: Format,
-) -> None:
-    if dry_run:
-        preview({"void": scope}, output)
-    else:
-        decide("/voids", scope, reason, etag, output)
+def _void(scope: dict[str, str | None]) -> Decision:
+    return Decision("/voids", scope, {"void": scope})

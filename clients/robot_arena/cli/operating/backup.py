@@ -8,14 +8,10 @@ from typing import IO, Annotated
 
 import typer
 
-from robot_arena.cli.connection import settings_from_environment
 from robot_arena.cli.operating.stores import counting_bytes, opened, require_arena, show_manifest
-from robot_arena.cli.output import CommandError, Format, FormatOption, new_app
-
-app = new_app()
+from robot_arena.cli.output import CommandError, Format, FormatOption
 
 
-@app.command()
 def backup(
     file: Annotated[Path, typer.Argument(help="A new ZIP file, or - for standard output.")],
     database_only: Annotated[
@@ -25,8 +21,9 @@ def backup(
 ) -> None:
     """Save the database and the videos to one file. The arena can keep running."""
     from robot_arena.core.backup.saving import save
+    from robot_arena.core.settings import load_settings
 
-    require_arena(settings := settings_from_environment())
+    require_arena(settings := load_settings())
     if (piped := str(file) == "-") and sys.stdout.isatty():
         raise CommandError("a backup is not text; send it to a file or a pipe")
     with (

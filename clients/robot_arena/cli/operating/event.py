@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, show
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.integrity import ParkedEvent
 
 app = new_app("See and retry the events that failed too often.")

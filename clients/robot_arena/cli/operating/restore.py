@@ -8,24 +8,21 @@ from typing import IO, Annotated
 
 import typer
 
-from robot_arena.cli.connection import settings_from_environment
 from robot_arena.cli.operating.stores import counting_bytes, opened, show_manifest
-from robot_arena.cli.output import Format, FormatOption, new_app, note
+from robot_arena.cli.output import Format, FormatOption, note
 from robot_arena.local.home import sole_use
 
-app = new_app()
 
-
-@app.command()
 def restore(
     file: Annotated[Path, typer.Argument(help="From `arena backup`, or - for standard input.")],
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Load a backup into an empty arena whose services are stopped."""
     from robot_arena.core.backup.restoring import restore as load
+    from robot_arena.core.settings import load_settings
     from robot_arena.local.database import adopt_operator_token
 
-    settings = settings_from_environment()
+    settings = load_settings()
     # With servers for every store, there may be no folder.
     stopped = sole_use(settings.home) if settings.home.exists() else nullcontext()
     with _source(file) as source, stopped, opened(settings) as runtime:

@@ -3,13 +3,9 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.connection import settings_from_environment
-from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, note, show
-
-app = new_app()
+from robot_arena.cli.output import CommandError, Format, FormatOption, note, show
 
 
-@app.command()
 def score_model(
     file: Annotated[
         Path, typer.Argument(help="The RoboArena paper's sessions: `session_id` and `feedback`.")
@@ -17,6 +13,7 @@ def score_model(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Score how well the model in ARENA_LLM_* reads feedback. Needs no arena."""
+    from robot_arena.core.settings import load_settings
     from robot_arena.reports.reading import scoring
     from robot_arena.sheets import TableError
     from robot_arena.sheets.files import read_grid
@@ -25,8 +22,8 @@ def score_model(
         grid = read_grid(file, {"session_id": (), "feedback": ()})
         ids = (text.strip().lower() for text in grid["session_id"].texts())
         feedback = dict(zip(ids, grid["feedback"].texts(), strict=True))
-        scores = scoring.score_model(settings_from_environment(), feedback, note)
-    except (TableError, scoring.ScoringError) as error:
+        scores = scoring.score_model(load_settings(), feedback, note)
+    except TableError as error:
         raise CommandError(str(error)) from None
     show([vars(score) for score in scores], output)
     note("The reference is model-labelled, and uses the built-in behaviours.")

@@ -27,14 +27,13 @@ def require_arena(settings: "Settings") -> None:
 def opened(settings: "Settings") -> Iterator["Runtime"]:
     from sqlalchemy.exc import StatementError
 
-    from robot_arena.core.backup.archive import BackupError
     from robot_arena.core.objects.store import StoreUnavailable
     from robot_arena.core.runtime import Runtime
 
     runtime = Runtime.open(settings)
     try:
         yield runtime
-    except (BackupError, StoreUnavailable) as error:
+    except StoreUnavailable as error:
         raise CommandError(str(error)) from None
     except StatementError as error:
         raise CommandError(f"the database failed: {str(error.orig).splitlines()[0]}") from None

@@ -3,12 +3,9 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.output import new_app, note
-
-app = new_app()
+from robot_arena.cli.output import note
 
 
-@app.command()
 def up(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 8400.")] = None,
     demo: Annotated[

@@ -2,17 +2,14 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.connection import connect
-from robot_arena.cli.output import Format, FormatOption, new_app, note, show, show_one
+from robot_arena.cli.output import Format, FormatOption, note, show, show_one
+from robot_arena.local.connection import connect
 from robot_arena.wire.client import segment
-
-app = new_app()
 
 _BALANCE = ("email", "balance", "granted", "earned", "expiring", "next_grant", "next_grant_at")
 _ENTRY = ("id", "created_at", "kind", "amount", "session_id")
 
 
-@app.command()
 def credits(
     email: Annotated[str | None, typer.Argument(help="Another account, for operators.")] = None,
     history: Annotated[bool, typer.Option("--history", help="List every change.")] = False,

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import Format, FormatOption, new_app, show, show_one
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.people import Organization
 
 app = new_app("Make, merge and relate organizations.")

@@ -2,8 +2,8 @@ from typing import Annotated, Any
 
 import typer
 
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import Format, FormatOption, new_app, note, printable, show, show_one
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.people import Role
 from robot_arena.wire.client import segment
 

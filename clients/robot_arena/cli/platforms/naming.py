@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import CommandError
+from robot_arena.local.connection import connect
 from robot_arena.wire.client import segment
+from robot_arena.wire.errors import ArenaError
 
 if TYPE_CHECKING:
     from robot_arena.wire.platforms import Platform
@@ -17,32 +18,24 @@ PlatformOption = Annotated[
 ]
 
 
-def platform_on_this_machine(text: str) -> "Platform | None":
-    """The built-in platform or the file that `text` names, if it names one."""
-    from robot_arena.wire.platforms import PlatformError, local_platform
-
-    try:
-        return local_platform(text)
-    except PlatformError as error:
-        raise CommandError(str(error)) from None
-
-
 def platform_name(text: str) -> str:
     """The name under which an arena knows this platform."""
-    platform = platform_on_this_machine(text)
+    from robot_arena.wire.platforms import local_platform
+
+    platform = local_platform(text)
     return platform.name if platform else text
 
 
 def described_platform(text: str) -> "Platform":
     """A platform's description. The arena is asked only for one that is not on this machine."""
     from robot_arena.wire.api.platforms import StoredPlatform, no_limits
-    from robot_arena.wire.platforms import BUILT_IN
+    from robot_arena.wire.platforms import BUILT_IN, local_platform
 
-    if platform := platform_on_this_machine(text):
+    if platform := local_platform(text):
         return platform
     try:
         client = connect()
-    except CommandError as error:
+    except ArenaError as error:
         raise CommandError(
             f"platform: {text!r} is neither a file nor one of {', '.join(BUILT_IN)}; {error}"
         ) from None
@@ -55,9 +48,9 @@ def described_platform(text: str) -> "Platform":
 def registered_name(text: str) -> str:
     """The name of a platform in the arena. A file that the arena lacks is stored first."""
     from robot_arena.wire.api.platforms import StoredPlatform, store_platform
-    from robot_arena.wire.errors import ArenaError
+    from robot_arena.wire.platforms import local_platform
 
-    platform = platform_on_this_machine(text)
+    platform = local_platform(text)
     if platform is None:
         return text
     client, stored = connect(), None

@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robot_arena.cli.connection import connect
-from robot_arena.cli.output import CommandError, Format, FormatOption, new_app, printable, show
+from robot_arena.cli.output import Format, FormatOption, new_app, printable, show
 from robot_arena.cli.platforms.naming import described_platform
+from robot_arena.local.connection import connect
 
 if TYPE_CHECKING:
     from robot_arena.wire.api.platforms import StoredPlatform
@@ -24,12 +24,9 @@ def add(
 ) -> None:
     """Store a platform. Operators only."""
     from robot_arena.wire.api.platforms import store_platform
-    from robot_arena.wire.platforms import PlatformError, read_platform
+    from robot_arena.wire.platforms import read_platform
 
-    try:
-        platform = read_platform(file)
-    except PlatformError as error:
-        raise CommandError(str(error)) from None
+    platform = read_platform(file)
     stored = store_platform(connect(), platform, replace=replace)
     show([_row(stored)], output, document=platform.to_mapping())
 

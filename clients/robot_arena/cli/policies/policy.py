@@ -4,14 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from robot_arena.cli.connection import connect
-from robot_arena.cli.output import (
-    Format,
-    FormatOption,
-    new_app,
-    note,
-    show,
-)
+from robot_arena.cli.output import Format, FormatOption, new_app, note, show
 from robot_arena.cli.platforms.naming import PlatformOption, registered_name
 from robot_arena.cli.policies.policy_check import (
     OpenpiOption,
@@ -20,6 +13,7 @@ from robot_arena.cli.policies.policy_check import (
     require_sendable,
 )
 from robot_arena.cli.policies.policy_serve import serve
+from robot_arena.local.connection import connect
 from robot_arena.wire.client import segment
 
 CHECK_WAIT_SECONDS = 60

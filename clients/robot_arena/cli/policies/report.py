@@ -1,31 +1,20 @@
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from robot_arena.broker.reports.markdown import Markdown, backslashed
-from robot_arena.cli.connection import connect
-from robot_arena.cli.output import Format, new_app, printable, show
+from robot_arena.cli.output import Format, printable, show
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.reports import Report
 from robot_arena.wire.client import segment
 
-app = new_app()
 
-
-class ReportFormat(StrEnum):
-    MARKDOWN = "markdown"
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
-
-
-@app.command()
 def report(
     policy: Annotated[str, typer.Argument(help="The policy's name.")],
     output: Annotated[
-        ReportFormat,
+        Literal["markdown", "table", "json", "csv"],
         typer.Option("--format", case_sensitive=False, help="table and csv hold only the record."),
-    ] = ReportFormat.MARKDOWN,
+    ] = "markdown",
 ) -> None:
     """Print a policy's report, with links to the sessions that it cites."""
     client = connect()
@@ -34,7 +23,7 @@ def report(
     def link(session_id: str) -> str:
         return f"[{backslashed(session_id)}]({client.url}/sessions/{segment(session_id)})"
 
-    if output is ReportFormat.MARKDOWN:
+    if output == "markdown":
         print(printable(Markdown(backslashed, link).of(Report.model_validate(document))), end="")
     else:
         records = [document["overall"], *document["by_category"], *document["by_opponent"]]

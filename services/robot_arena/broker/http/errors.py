@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 
-import structlog
 from apiflask import APIFlask, HTTPError
 from flask import Response, jsonify, request
 from pydantic import ValidationError
@@ -11,11 +10,10 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from werkzeug.exceptions import HTTPException
 
+from robot_arena.core.logs import log
 from robot_arena.core.objects.store import StoreUnavailable
 from robot_arena.wire.api.base import ErrorReply, Problem
 from robot_arena.wire.problems import plain
-
-log = structlog.get_logger()
 
 
 class Refusal(Exception):

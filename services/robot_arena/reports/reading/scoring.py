@@ -12,6 +12,7 @@ from robot_arena.core.events.delivery import Park, Postpone
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.core.settings.reports import ReportSettings
+from robot_arena.errors import UserError
 from robot_arena.reports.model.endpoint import BadReply
 from robot_arena.reports.reading.behaviours import load_behaviours
 from robot_arena.reports.reading.readings import read_feedback
@@ -21,10 +22,6 @@ _LONGEST_WAIT_SECONDS = 60
 
 Mentions = set[tuple[str, str, str]]
 """Each is a session's id, a label and a behaviour."""
-
-
-class ScoringError(Exception):
-    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +52,10 @@ def score_model(
 ) -> list[Score]:
     """The score over all behaviours, then each one's. `feedback` is by session id."""
     if not (settings.llm_url and settings.llm_text_model):
-        raise ScoringError("set ARENA_LLM_URL and ARENA_LLM_TEXT_MODEL")
+        raise UserError("set ARENA_LLM_URL and ARENA_LLM_TEXT_MODEL")
     sessions = reference()
     if missing := sessions.keys() - feedback.keys():
-        raise ScoringError(
+        raise UserError(
             f"the table lacks {len(missing)} of the reference's {len(sessions)} sessions; import "
             "the RoboArena paper's data, and give what `arena export` then writes"
         )
@@ -82,7 +79,7 @@ def _read(runtime: Runtime, feedback: str, attempt: int = 1) -> dict[tuple[str, 
     except (Park, Postpone, BadReply) as error:
         seconds = error.seconds if isinstance(error, Postpone) else 0
         if isinstance(error, Park) or attempt == _ATTEMPTS or seconds > _LONGEST_WAIT_SECONDS:
-            raise ScoringError(str(error)) from None
+            raise UserError(str(error)) from None
     time.sleep(seconds)
     return _read(runtime, feedback, attempt + 1)
 

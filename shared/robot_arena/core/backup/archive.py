@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from robot_arena.core.clock import now
 from robot_arena.core.objects.store import CHUNK, is_key
+from robot_arena.errors import UserError
 
 FORMAT = 1
 MAX_ROW_BYTES = 2**28
@@ -23,7 +24,7 @@ _MANIFEST, _OBJECTS = "manifest.json", "objects/"
 _MAX_MANIFEST_BYTES = 2**20
 
 
-class BackupError(Exception):
+class BackupError(UserError):
     pass
 
 

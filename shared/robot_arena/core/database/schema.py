@@ -9,12 +9,9 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from robot_arena.core.database.transactions import Database, Transaction, lock
+from robot_arena.errors import UserError
 
 _SCRIPTS = Path(__file__).with_name("migrations")
-
-
-class SchemaError(Exception):
-    pass
 
 
 @cache
@@ -50,6 +47,6 @@ def migrate(database: Database, revision: str = "head") -> None:
         lock(db, "schema")
         stored = stored_revision(db)
         if stored and not is_known(stored):
-            raise SchemaError(f"the database is at schema {stored}, from a later robot-arena")
+            raise UserError(f"the database is at schema {stored}, from a later robot-arena")
         if stored != latest_revision():
             command.upgrade(alembic_config(db), revision)

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ from robot_arena.core.database.tables.outbox import OutboxRow
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import Event
 from robot_arena.core.events.outbox import WAITING
+from robot_arena.core.logs import log
 from robot_arena.core.runtime import Runtime
 
 HANDLED = Counter("arena_events_total", "Events handled.", ["consumer", "event", "outcome"])
@@ -54,8 +55,6 @@ _FINISH_ONE = _FINISH.where(OutboxRow.id == bindparam("own"))
 # A locked row is being finished by another worker; waiting could deadlock.
 _FREE = select(OutboxRow.id).where(OutboxRow.id.in_(bindparam("others", expanding=True)))
 _FINISH_OTHERS = _FINISH.where(OutboxRow.id.in_(_FREE.with_for_update(skip_locked=True)))
-
-log = structlog.get_logger()
 
 
 class Postpone(Exception):
@@ -132,7 +131,7 @@ class Consumer:
     handlers: Mapping[type[Event], Callable[[Any, Delivery], None]]
     chores: Sequence[Chore] = ()
     # Makers of metrics that are read from the database at each scrape.
-    collectors: Sequence[Callable[[Runtime], Collector]] = field(default=())
+    collectors: Sequence[Callable[[Runtime], Collector]] = ()
 
 
 def deliver_next(runtime: Runtime, consumer: Consumer) -> bool:

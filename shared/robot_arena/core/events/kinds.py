@@ -5,126 +5,89 @@ An event carries ids only. Its handler reads the present state, so order does no
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, dataclass_transform
 
 CONSUMERS = ("broker", "ingest", "ranking", "reports", "ledger")
 
 
-@dataclass(frozen=True)
+@dataclass_transform(frozen_default=True)
 class Event:
+    """A subclass is a frozen dataclass, which states its stored `name` and whom it goes `to`."""
+
     name: ClassVar[str]
-    consumers: ClassVar[tuple[str, ...]]
+    consumers: ClassVar[list[str]]
+
+    def __init_subclass__(cls, name: str, to: list[str]) -> None:
+        cls.name, cls.consumers = name, to
+        dataclass(frozen=True)(cls)
 
 
-@dataclass(frozen=True)
-class AccountCreated(Event):
-    name = "account.created"
-    consumers = ("ledger",)
+class AccountCreated(Event, name="account.created", to=["ledger"]):
     account_id: int
 
 
-@dataclass(frozen=True)
-class CatalogChanged(Event):
+class CatalogChanged(Event, name="catalog.changed", to=["ranking", "reports"]):
     """Organizations were merged, or a policy's public description changed."""
 
-    name = "catalog.changed"
-    consumers = ("ranking", "reports")
 
-
-@dataclass(frozen=True)
-class EpisodeUploaded(Event):
-    name = "episode.uploaded"
-    consumers = ("ingest",)
+class EpisodeUploaded(Event, name="episode.uploaded", to=["ingest"]):
     session_id: int
     upload_id: int
 
 
-@dataclass(frozen=True)
-class SessionCounted(Event):
-    name = "session.counted"
-    consumers = ("ranking", "reports", "ledger")
+class SessionCounted(Event, name="session.counted", to=["ranking", "reports", "ledger"]):
     session_id: int
 
 
-@dataclass(frozen=True)
-class SessionUncounted(Event):
-    name = "session.uncounted"
-    consumers = ("ranking", "reports", "ledger")
+class SessionUncounted(Event, name="session.uncounted", to=["ranking", "reports", "ledger"]):
     session_id: int
 
 
-@dataclass(frozen=True)
-class ExperimentChanged(Event):
+class ExperimentChanged(Event, name="experiment.changed", to=["ranking"]):
     """It began or was stopped, or one of its rounds was finished, voided or corrected."""
 
-    name = "experiment.changed"
-    consumers = ("ranking",)
     experiment_id: int
     # The experiment's. A result that is this recent needs no new analysis.
     revision: int | None = None
 
 
-@dataclass(frozen=True)
-class RoundChanged(Event):
+class RoundChanged(Event, name="round.changed", to=["reports"]):
     """A round of an experiment was scored, or ceased to be."""
 
-    name = "round.changed"
-    consumers = ("reports",)
     session_id: int
 
 
-@dataclass(frozen=True)
-class BoardRequested(Event):
-    name = "board.requested"
-    consumers = ("ranking",)
+class BoardRequested(Event, name="board.requested", to=["ranking"]):
     request_id: int
 
 
-@dataclass(frozen=True)
-class PolicyChecked(Event):
-    name = "policy.checked"
-    consumers = ("broker",)
+class PolicyChecked(Event, name="policy.checked", to=["broker"]):
     policy_id: int
     # The check followed a failure in a session, so failing it too pauses the policy.
     after_failure: bool = False
 
 
-@dataclass(frozen=True)
-class RolloutFailed(Event):
-    name = "rollout.failed"
-    consumers = ("broker",)
+class RolloutFailed(Event, name="rollout.failed", to=["broker"]):
     session_id: int
     label: str
 
 
-@dataclass(frozen=True)
-class MediaReady(Event):
-    name = "media.ready"
-    consumers = ("broker", "ingest", "reports")
+class MediaReady(Event, name="media.ready", to=["broker", "ingest", "reports"]):
     session_id: int
     upload_id: int
 
 
-@dataclass(frozen=True)
-class MediaRejected(Event):
-    name = "media.rejected"
-    consumers = ("reports",)
+class MediaRejected(Event, name="media.rejected", to=["reports"]):
     session_id: int
     upload_id: int
 
 
-@dataclass(frozen=True)
-class SessionLabelled(Event):
-    name = "session.labelled"
-    consumers = ("ranking",)
+class SessionLabelled(Event, name="session.labelled", to=["ranking"]):
     session_id: int
 
 
-@dataclass(frozen=True)
-class ReportDue(Event):
+class ReportDue(Event, name="report.due", to=["reports"]):
     """A model is to write this policy version's report."""
 
-    name = "report.due"
-    consumers = ("reports",)
     policy_id: int
     version_id: int

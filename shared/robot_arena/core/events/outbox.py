@@ -1,6 +1,5 @@
 """Announcing events, and finding those that wait."""
 
-from dataclasses import asdict
 from datetime import timedelta
 
 from sqlalchemy import and_, delete, exists, insert, select
@@ -31,7 +30,7 @@ def announce(
         {
             "consumer": consumer,
             "name": event.name,
-            "payload": asdict(event),
+            "payload": vars(event),
             "session_id": getattr(event, "session_id", None),
             "trace_id": trace_id,
             "due_at": due_at,

@@ -8,18 +8,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import structlog
 from celery import Celery
 from kombu import Exchange, Queue
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
+from robot_arena.core.logs import log
 from robot_arena.core.settings import Settings
 
 DRAIN_TASK = "arena.drain"
 _VERIFIED = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
-
-log = structlog.get_logger()
 
 
 class _FolderChannel(filesystem.Channel):

@@ -7,7 +7,6 @@ import uuid
 import warnings
 from typing import Any
 
-import structlog
 from celery import Task, signals
 from celery.exceptions import SecurityWarning
 from prometheus_client import REGISTRY
@@ -16,14 +15,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from robot_arena.core.database.schema import is_behind
 from robot_arena.core.events.delivery import Chore, Consumer, deliver_next
 from robot_arena.core.events.queue import DRAIN_TASK, queue_named
+from robot_arena.core.logs import log
 from robot_arena.core.metrics import serve_metrics
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 
 # A task hands back after this long, so that a worker with a backlog still stops promptly.
 _TURN_SECONDS = 1.0
-
-log = structlog.get_logger()
 
 
 class Pulse:

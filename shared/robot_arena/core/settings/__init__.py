@@ -12,12 +12,13 @@ from robot_arena.core.settings.relay import RelaySettings
 from robot_arena.core.settings.reports import ReportSettings
 from robot_arena.core.settings.stores import StoreSettings
 from robot_arena.core.settings.web import WebSettings
+from robot_arena.errors import UserError
 from robot_arena.wire.problems import plain
 
 __all__ = ["Settings", "SettingsError", "load_settings"]
 
 
-class SettingsError(Exception):
+class SettingsError(UserError):
     pass
 
 

@@ -18,13 +18,13 @@ from robot_arena.stats.labs.consensus import decisive
 from robot_arena.stats.labs.parameters import Parameters
 from robot_arena.stats.ranking.engine import DEFAULT_METHOD, MAX_POLICIES, METHODS
 
-__all__ = ["Audit", "Finding", "audit", "audit_sessions"]
+__all__ = ["Audit", "Finding", "audit"]
 
 _MOST_SPLITS = 3
 
 
 def audit(
-    table: Table,
+    table: Table | Sessions,
     *,
     method: str = DEFAULT_METHOD,
     min_comparisons: int | None = None,
@@ -36,17 +36,9 @@ def audit(
     `boards` refits the board without each organization, by `method` and `min_comparisons`; the
     findings depend on none of the three. Raises `TableError` for a table that cannot be used.
     """
-    sessions = read_sessions(table, options or ReadOptions())
-    return audit_sessions(sessions, method, min_comparisons, boards=boards)
-
-
-def audit_sessions(
-    sessions: Sessions,
-    method: str = DEFAULT_METHOD,
-    min_comparisons: int | None = None,
-    *,
-    boards: bool = True,
-) -> Audit:
+    sessions = (
+        table if isinstance(table, Sessions) else read_sessions(table, options or ReadOptions())
+    )
     if method not in METHODS:
         raise TableError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
     if not len(sessions.rows):

@@ -1,4 +1,4 @@
-"""The platform routes' models, and the two calls that clients make to them."""
+"""The platform routes' models, and the call that stores a platform."""
 
 from pydantic import BaseModel, Field
 
@@ -25,11 +25,6 @@ def no_limits(name: str) -> str:
         f"the platform {name} has no limits, so it cannot move a robot: an operator gives it "
         "some with `arena platform add FILE`"
     )
-
-
-def fetch_platform(client: ArenaClient, name: str) -> Platform:
-    """The arena's description of a platform, for a station that holds an evaluator's code."""
-    return Platform.model_validate(client.get(f"/station/platforms/{segment(name)}"))
 
 
 def store_platform(
