@@ -16,6 +16,7 @@ def test_only_those_who_may_manage_an_experiment_see_its_paths(api):
         lab.finish(lab.ask(settings={"calibration": folder, "env": "gym_aloha/Cube-v0"})["round"])
         lab.settle()
     assert [each["source"] for each in lab.get()["provenance"]["policies"]] == [*sources.values()]
+    assert "../lab/two" in lab.get()["changes"][0]["detail"]
     shown, series = api.visitor.get(lab.path), api.visitor.get("/series/weekly")
     public = str([shown["provenance"], shown["changes"], series["challenges"][0]["provenance"]])
     assert "lab" not in public and "lerobot/pi0" in public and "gym_aloha/Cube-v0" in public

@@ -18,6 +18,7 @@ from robot_arena.core.events.outbox import (
     forget_old_events,
     retry_parked,
 )
+from robot_arena.core.objects.store import StoreUnavailable
 from tests.support.rows import drain
 
 
@@ -114,9 +115,10 @@ class TestOneEvent:
         drain(runtime, consumer())
         assert "worker died" in stored(runtime, OutboxRow.error)[0]
 
-    def test_postponed_uses_no_attempt(self, runtime):
+    @pytest.mark.parametrize("cause", [Postpone("budget", 60), StoreUnavailable("down")])
+    def test_postponed_uses_no_attempt(self, runtime, cause):
         send(runtime)
-        drain(runtime, failing(Postpone("budget", 60)))
+        deliver_next(runtime, failing(cause))
         assert stored(runtime, OutboxRow.attempts) == [0]
         set_rows(runtime)
         drain(runtime, failing(Park("no quota")))

@@ -7,10 +7,11 @@ from random import Random
 import pytest
 
 from robot_arena.core.database.tables.facts import SIMULATED, Fact
-from robot_arena.demo import run, simulation
+from robot_arena.demo import simulation
 from robot_arena.demo.cast import ENTRANTS, LABS
 from robot_arena.demo.evaluators import SimulatedEvaluator
 from robot_arena.demo.policies import SimulatedPolicy
+from robot_arena.demo.simulation import run
 from robot_arena.evaluator.config import read_config
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.ingest import tasks as ingest
@@ -26,7 +27,7 @@ from tests.support.waiting import wait_for
 
 RUN = """
 import pathlib, sys
-from robot_arena.demo import run
+from robot_arena.demo.simulation import run
 run(sys.argv[1], sys.argv[2], pathlib.Path(sys.argv[3]))
 """
 

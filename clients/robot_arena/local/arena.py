@@ -156,7 +156,7 @@ def _service(name: Service, settings: Settings, ports: Ports) -> Child:
 
 
 def _run_demo(url: str, token: str, folder: Path) -> None:
-    from robot_arena.demo import run
+    from robot_arena.demo.simulation import run
 
     folder.mkdir(exist_ok=True)
     run(url, token, folder)

@@ -9,7 +9,7 @@ import PIL.Image
 from sqlalchemy import select
 
 from robot_arena.core.database.tables.ingest import Media, SceneDifference
-from robot_arena.core.database.tables.sessions import Episode, Upload
+from robot_arena.core.database.tables.sessions import SHOWN_UPLOAD, Episode, Upload
 from robot_arena.core.runtime import Runtime
 from robot_arena.wire.scenes import changed_areas
 
@@ -24,8 +24,8 @@ def differences_from(runtime: Runtime, upload_ids: Collection[int]) -> list[Scen
         select(Episode.session_id, Upload.kind, Upload.id, Media.frame_key)
         .join_from(Episode, Upload)
         .join(Media)
-        .where(Episode.session_id.in_(sessions.correlate(None)), Episode.cut_reason.is_(None))
-        .where(~Upload.replaced, Upload.taken_down_at.is_(None), Media.frame_key.is_not(None))
+        .where(Episode.session_id.in_(sessions.correlate(None)), SHOWN_UPLOAD)
+        .where(Media.frame_key.is_not(None))
         .order_by(Episode.session_id, Upload.kind, Episode.label)
     )
     with runtime.database.read() as db:

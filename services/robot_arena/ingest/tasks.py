@@ -9,20 +9,12 @@ from prometheus_client import Counter, Histogram
 from robot_arena.core.database.tables.ingest import Media
 from robot_arena.core.database.tables.sessions import Upload
 from robot_arena.core.database.transactions import lock
-from robot_arena.core.events.delivery import Consumer, Delivery, Postpone
+from robot_arena.core.events.delivery import Consumer, Delivery
 from robot_arena.core.events.kinds import EpisodeUploaded, MediaReady, MediaRejected
 from robot_arena.core.events.outbox import announce
-from robot_arena.core.objects.store import StoreUnavailable
 from robot_arena.core.runtime import Runtime
 from robot_arena.ingest.decoder import Decoder
-from robot_arena.ingest.jobs import (
-    FIRST_FRAME,
-    ORIGINAL,
-    STREAMABLE,
-    BrokenVideo,
-    Limits,
-    Summary,
-)
+from robot_arena.ingest.jobs import FIRST_FRAME, ORIGINAL, STREAMABLE, BrokenVideo, Limits, Summary
 from robot_arena.ingest.scenes import differences_from
 from robot_arena.wire.platforms import TRAJECTORY
 
@@ -46,11 +38,7 @@ def on_upload(event: EpisodeUploaded, delivery: Delivery) -> None:
         # A trajectory may be a pickle, so it is never opened.
         if upload.kind == TRAJECTORY or db.get(Media, upload.id) is not None:
             return
-    try:
-        media, outcome = _check(runtime, upload)
-    except StoreUnavailable as error:
-        # An outage says nothing about the video, and must not use up its attempts.
-        raise Postpone(str(error), runtime.settings.event_retry_seconds) from error
+    media, outcome = _check(runtime, upload)
     with delivery.effect() as db:
         lock(db, f"media {upload.id}")
         if db.get(Media, upload.id):
@@ -64,12 +52,8 @@ def on_upload(event: EpisodeUploaded, delivery: Delivery) -> None:
 
 def on_media_ready(event: MediaReady, delivery: Delivery) -> None:
     """An event of its own, so that two videos which were checked at once still meet."""
-    runtime = delivery.runtime
     events = [event, *delivery.absorb(MediaReady, limit=50)]
-    try:
-        differences = differences_from(runtime, [each.upload_id for each in events])
-    except StoreUnavailable as error:
-        raise Postpone(str(error), runtime.settings.event_retry_seconds) from error
+    differences = differences_from(delivery.runtime, [each.upload_id for each in events])
     with delivery.effect() as db:
         for session_id in sorted({each.session_id for each in events}):
             lock(db, f"scenes {session_id}")

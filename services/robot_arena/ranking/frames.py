@@ -1,7 +1,6 @@
 """Rows from the database, as frames that can be amended and as the arrays of the statistics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,34 +17,28 @@ _BATCH = 10_000
 _NUMBERS = {"session_id": np.int64, "progress_a": np.float64, "progress_b": np.float64}
 
 
-@dataclass(frozen=True)
-class _Loaded:
-    snapshot_id: int
-    frame: pd.DataFrame
-
-
-# Each platform's last input, so that the next refit reads only what has changed.
-_LOADED: WeakKeyDictionary[Database, dict[str, _Loaded]] = WeakKeyDictionary()
+# Each platform's last snapshot and its input, so that a refit reads only what has changed.
+_LOADED: WeakKeyDictionary[Database, dict[str, tuple[int, pd.DataFrame]]] = WeakKeyDictionary()
 
 
 def input_of(database: Database, snapshot: Snapshot) -> pd.DataFrame:
     """The snapshot's comparisons, in the order of its download. Do not change the frame."""
     loaded = _LOADED.setdefault(database, {})
-    last = loaded.get(snapshot.platform)
+    last_id, last = loaded.get(snapshot.platform, (0, None))
     columns = (getattr(Comparison, name) for name in ("session_id", *FIT_COLUMNS))
     rows = select(*columns).where(seen_by(snapshot))
     with database.read(steady=True) as db:
         # With a forgotten snapshot go the rows that would say what has ended since.
-        if last is None or last.snapshot_id > snapshot.id or not db.get(Snapshot, last.snapshot_id):
+        if last is None or last_id > snapshot.id or not db.get(Snapshot, last_id):
             frame = in_order(read_frame(db, rows))
         else:
             ended = select(Comparison.session_id).where(
-                Comparison.removed_in > last.snapshot_id, Comparison.removed_in <= snapshot.id
+                Comparison.removed_in > last_id, Comparison.removed_in <= snapshot.id
             )
-            started = read_frame(db, rows.where(Comparison.added_in > last.snapshot_id))
-            frame = amended(last.frame, db.scalars(ended).all(), started)
-    if last is None or last.snapshot_id < snapshot.id:
-        loaded[snapshot.platform] = _Loaded(snapshot.id, frame)
+            started = read_frame(db, rows.where(Comparison.added_in > last_id))
+            frame = amended(last, db.scalars(ended).all(), started)
+    if last_id < snapshot.id:
+        loaded[snapshot.platform] = snapshot.id, frame
     return frame
 
 

@@ -26,8 +26,6 @@ from robot_arena.relay.rollouts import RolloutLog
 from robot_arena.wire.codec import MAX_FRAME_BYTES
 from robot_arena.wire.memory import reuse_frame_memory
 
-__all__ = ["run"]
-
 TICK_SECONDS = 0.5
 _SHUTDOWN_SECONDS = 2
 _EAGER_SECONDS = 15

@@ -20,6 +20,7 @@ from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.delivery import Postpone
 from robot_arena.core.events.kinds import Event, ReportDue
 from robot_arena.core.events.outbox import announce
+from robot_arena.core.objects.store import StoreUnavailable
 from robot_arena.core.runtime import Runtime
 from robot_arena.core.settings import Settings
 from robot_arena.reports.model.budget import EndpointRefused
@@ -78,7 +79,7 @@ def running(runtime: Runtime, job: Job) -> Iterator[None]:
     record(JobState.STARTED)
     try:
         yield
-    except Postpone:
+    except (Postpone, StoreUnavailable):
         record(JobState.QUEUED)
         raise
     except EndpointRefused:

@@ -1,15 +1,13 @@
 """`arena audit`: signs of manipulation in a table of sessions."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from robot_arena.cli.analysis.table_options import note_reading, reads_tables
 from robot_arena.cli.output import Format, FormatOption, printable, show
-
-if TYPE_CHECKING:
-    from robot_arena.sheets import ReadOptions
+from robot_arena.sheets import ReadOptions
 
 _COLUMNS = ("kind", "organization", "evaluator", "policy", "p_value", "message")
 
@@ -25,7 +23,7 @@ def audit(
     ] = None,
     output: FormatOption = Format.TABLE,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Look for manipulation in a table of sessions. Needs no arena, and changes nothing."""
     from robot_arena.stats.audit import audit as audit_table

@@ -8,17 +8,15 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from robot_arena.cli.analysis.table_options import reads_tables
 from robot_arena.cli.output import CommandError, Format, FormatOption, note, show
 from robot_arena.reports.labelling.categories import load_categories
+from robot_arena.sheets import ReadOptions
 from robot_arena.wire.spreadsheet import as_text_cell
-
-if TYPE_CHECKING:
-    from robot_arena.sheets import ReadOptions
 
 # A signed number is no formula, and a leading apostrophe already keeps a cell from being one.
 _INERT = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?%?\Z|'")
@@ -37,7 +35,7 @@ def label(
     ] = None,
     output: FormatOption = Format.CSV,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Print a table with a `category` column, chosen from each instruction's wording."""
     from robot_arena.sheets.labelling import with_categories

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from robot_arena import stats
 from robot_arena.cli.analysis.table_options import flags_of, note_reading, reads_tables
 from robot_arena.cli.output import Format, FormatOption, show
+from robot_arena.sheets import ReadOptions
 
 if TYPE_CHECKING:
-    from robot_arena.stats import Ranking, ReadOptions
+    from robot_arena.stats import Ranking
 
 
 def _filter(metavar: str, description: str) -> Any:
@@ -68,11 +70,9 @@ def rank(
     progress_weight: Annotated[float, _task("The weight of the progress term.")] = 1.0,
     resamples: Annotated[int | None, _task("For the bootstrap; else 30 to 200, by size.")] = None,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Rank the policies in a table of comparisons. Needs no arena."""
-    from robot_arena import stats
-
     if chances and not intervals:
         raise stats.TableError("--chances needs intervals; leave out --no-intervals.")
     if explain and (chances or method.strip().lower() != "joint"):

@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -10,9 +10,7 @@ from rich.progress import Progress
 
 from robot_arena.cli.analysis.table_options import reads_tables
 from robot_arena.cli.output import Format, FormatOption, note, show
-
-if TYPE_CHECKING:
-    from robot_arena.sheets import ReadOptions
+from robot_arena.sheets import ReadOptions
 
 _TITLES = {
     "agreement": "Agreement with the oracle, on all comparisons",
@@ -46,7 +44,7 @@ def study(
     seed: Annotated[int, typer.Option(min=0, help="For every random draw.")] = 0,
     output: FormatOption = Format.TABLE,
     *,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Compare the ranking methods against an oracle, on held-out preferences and under drift."""
     from robot_arena.sheets.comparisons import read_comparisons

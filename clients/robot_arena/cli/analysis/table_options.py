@@ -8,6 +8,8 @@ import typer
 
 from robot_arena.cli.flags import Command, with_flags
 from robot_arena.cli.output import CommandError, note
+from robot_arena.sheets import ReadOptions, TableError
+from robot_arena.sheets.tables import reading_of
 
 # The type, the default, what stands for the value, and the help.
 _FLAGS: dict[str, tuple[Any, Any, str, str]] = {
@@ -35,9 +37,6 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         def run(**arguments: Any) -> None:
-            # Slow to import, and `arena --help` imports every command.
-            from robot_arena.sheets import ReadOptions, TableError
-
             flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
             flags["column"] = _columns(flags.get("column") or [])
             try:
@@ -54,8 +53,6 @@ reads_rollouts = reads_tables(*_ANY_TABLE, "success", "empty", "policy", "where"
 
 
 def note_reading(read_as: Mapping[str, Any] | None, warnings: Iterable[str]) -> None:
-    from robot_arena.sheets.tables import reading_of
-
     if read_as:
         note(reading_of(read_as))
     for warning in warnings:

@@ -1,16 +1,15 @@
 """The `--platform` option, which takes a platform's name or its file."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from robot_arena.cli.output import CommandError
 from robot_arena.local.connection import connect
+from robot_arena.wire.api.platforms import StoredPlatform, no_limits, store_platform
 from robot_arena.wire.client import segment
 from robot_arena.wire.errors import ArenaError
-
-if TYPE_CHECKING:
-    from robot_arena.wire.platforms import Platform
+from robot_arena.wire.platforms import BUILT_IN, Platform, local_platform
 
 PlatformOption = Annotated[
     str | None,
@@ -20,17 +19,12 @@ PlatformOption = Annotated[
 
 def platform_name(text: str) -> str:
     """The name under which an arena knows this platform."""
-    from robot_arena.wire.platforms import local_platform
-
     platform = local_platform(text)
     return platform.name if platform else text
 
 
-def described_platform(text: str) -> "Platform":
+def described_platform(text: str) -> Platform:
     """A platform's description. The arena is asked only for one that is not on this machine."""
-    from robot_arena.wire.api.platforms import StoredPlatform, no_limits
-    from robot_arena.wire.platforms import BUILT_IN, local_platform
-
     if platform := local_platform(text):
         return platform
     try:
@@ -47,9 +41,6 @@ def described_platform(text: str) -> "Platform":
 
 def registered_name(text: str) -> str:
     """The name of a platform in the arena. A file that the arena lacks is stored first."""
-    from robot_arena.wire.api.platforms import StoredPlatform, store_platform
-    from robot_arena.wire.platforms import local_platform
-
     platform = local_platform(text)
     if platform is None:
         return text

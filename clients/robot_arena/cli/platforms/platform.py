@@ -1,14 +1,13 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from robot_arena.cli.output import Format, FormatOption, new_app, printable, show
 from robot_arena.cli.platforms.naming import described_platform
 from robot_arena.local.connection import connect
-
-if TYPE_CHECKING:
-    from robot_arena.wire.api.platforms import StoredPlatform
+from robot_arena.wire.api.platforms import StoredPlatform, store_platform
+from robot_arena.wire.platforms import read_platform
 
 app = new_app("Describe the robots that the arena runs: rate, cameras, state and limits.")
 
@@ -23,9 +22,6 @@ def add(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Store a platform. Operators only."""
-    from robot_arena.wire.api.platforms import store_platform
-    from robot_arena.wire.platforms import read_platform
-
     platform = read_platform(file)
     stored = store_platform(connect(), platform, replace=replace)
     show([_row(stored)], output, document=platform.to_mapping())
@@ -34,8 +30,6 @@ def add(
 @app.command("list")
 def list_platforms(output: FormatOption = Format.TABLE) -> None:
     """List the arena's platforms. One without limits keeps its results, but moves no robot."""
-    from robot_arena.wire.api.platforms import StoredPlatform
-
     platforms = map(StoredPlatform.model_validate, connect().items("/platforms"))
     show(list(map(_row, platforms)), output)
 
@@ -57,7 +51,7 @@ def show_platform(
     show(columns, output, document=platform.to_mapping())
 
 
-def _row(stored: "StoredPlatform") -> dict[str, object]:
+def _row(stored: StoredPlatform) -> dict[str, object]:
     platform = stored.description
     return {
         "name": stored.name,

@@ -2,16 +2,19 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
 from robot_arena.cli.output import CommandError, Format, FormatOption, first_problem, show
 from robot_arena.cli.platforms.naming import PlatformOption, described_platform
-
-if TYPE_CHECKING:
-    from robot_arena.wire.openpi import OpenpiConfig
+from robot_arena.wire.api.policies import PolicyChange
+from robot_arena.wire.config import MAX_IMAGE_SIDE
+from robot_arena.wire.openpi import PRESETS, OpenpiConfig
+from robot_arena.wire.platforms import DEFAULT_PLATFORM
+from robot_arena.wire.problems import unknown_key
+from robot_arena.wire.yaml_files import read_mapping
 
 OpenpiOption = Annotated[
     str | None,
@@ -44,7 +47,6 @@ def check(
     from robot_arena.relay.addresses import ANYWHERE
     from robot_arena.relay.format_check import check_format
     from robot_arena.relay.upstream import PolicyServer
-    from robot_arena.wire.platforms import DEFAULT_PLATFORM
 
     require_sendable(url, authorization)
     usual = RelaySettings()
@@ -68,8 +70,6 @@ def check(
 
 
 def require_sendable(url: str | None, authorization: str | None) -> None:
-    from robot_arena.wire.api.policies import PolicyChange
-
     try:
         PolicyChange(url=url, authorization=authorization)
     except ValidationError as error:
@@ -80,13 +80,8 @@ def require_sendable(url: str | None, authorization: str | None) -> None:
         raise CommandError(f"{field}: must be printable ASCII, with no stray spaces") from None
 
 
-def read_openpi_config(source: str | Path) -> "OpenpiConfig":
+def read_openpi_config(source: str | Path) -> OpenpiConfig:
     """The configuration that a preset's name or a file's path stands for."""
-    from robot_arena.wire.config import MAX_IMAGE_SIDE
-    from robot_arena.wire.openpi import PRESETS, OpenpiConfig
-    from robot_arena.wire.problems import unknown_key
-    from robot_arena.wire.yaml_files import read_mapping
-
     if str(source).lower() in PRESETS:
         return OpenpiConfig.model_validate({"preset": str(source).lower()})
     try:

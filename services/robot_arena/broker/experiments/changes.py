@@ -29,7 +29,7 @@ _Author = Callable[[Account | None], str]
 
 
 def changes_of(db: Transaction, experiment: Experiment, insider: bool) -> list[Change]:
-    """In order of round. Only an `insider` sees the e-mail addresses of the lab's members."""
+    """In order of round. Only an `insider` sees the lab's e-mail addresses, hosts and paths."""
 
     def author(account: Account | None) -> str:
         if account is None:
@@ -42,7 +42,7 @@ def changes_of(db: Transaction, experiment: Experiment, insider: bool) -> list[C
         *_of_rounds(db, experiment),
         *_of_episodes(db, experiment, author),
         *_of_voids(db, experiment, author),
-        *_of_stations(db, experiment),
+        *_of_stations(db, experiment, insider),
     )
     return [
         Change(
@@ -126,10 +126,10 @@ def _of_voids(db: Transaction, experiment: Experiment, author: _Author) -> _Foun
                 yield place, {"kind": "restore", "reason": void.restore_reason, **undone}
 
 
-def _of_stations(db: Transaction, experiment: Experiment) -> _Found:
+def _of_stations(db: Transaction, experiment: Experiment, insider: bool) -> _Found:
     last: dict[str | None, dict[str, Any]] = {}
     for setup in setups_of(db, experiment):
-        stated = _flat(without_secrets(setup.settings | setup.software, hosts=False))
+        stated = _flat(without_secrets(setup.settings | setup.software, hosts=insider))
         if (earlier := last.get(setup.station_id)) is not None:
             changed = (name for name in earlier | stated if earlier.get(name) != stated.get(name))
             detail = " ".join(

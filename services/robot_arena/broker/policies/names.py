@@ -55,10 +55,6 @@ def named_version(db: Transaction, name: str, field: str = "name") -> PolicyVers
     raise Refusal(404, f"there is no policy {name!r}", field=field)
 
 
-def named_policy(db: Transaction, name: str) -> Policy:
-    return named_version(db, name).policy
-
-
 def check_free(db: Transaction, names: Iterable[str], own: Policy | None, field: str) -> None:
     """Refuse a name that leads to another policy. Hold the lock "policies" until it is stored."""
     for version in versions_named(db, names).values():

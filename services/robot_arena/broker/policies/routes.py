@@ -58,7 +58,7 @@ def get_policy(db: Reading, name: str) -> api.Policy:
 
     Its owner and operators also see its server's address and health.
     """
-    return _one_policy(db, names.named_policy(db, name))
+    return _one_policy(db, names.named_version(db, name).policy)
 
 
 @route(blueprint, "PATCH", "/policies/<name:name>", Access.SUBMITTER)

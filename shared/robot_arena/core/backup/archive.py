@@ -5,7 +5,7 @@ ZIP gives each member a checksum, and its index comes last, so a cut file cannot
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import IO, Any
@@ -20,7 +20,7 @@ from robot_arena.errors import UserError
 FORMAT = 1
 MAX_ROW_BYTES = 2**28
 
-_MANIFEST, _OBJECTS = "manifest.json", "objects/"
+MANIFEST, OBJECTS = "manifest.json", "objects/"
 _MAX_MANIFEST_BYTES = 2**20
 
 
@@ -47,40 +47,15 @@ class Manifest(_AnyManifest):
     object_bytes: int
 
 
-def _table_member(name: str) -> str:
+def table_member(name: str) -> str:
     return f"tables/{name}.jsonl"
 
 
-class ArchiveWriter:
-    """`file` may be a pipe."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._zip = ZipFile(file, "w")
-
-    def add_table(self, name: str, rows: Iterable[list[Any]]) -> int:
-        count = 0
-        with self._member(_table_member(name), ZIP_DEFLATED) as member:
-            for row in rows:
-                member.write(json.dumps(row, separators=(",", ":")).encode() + b"\n")
-                count += 1
-        return count
-
-    def add_object(self, key: str, chunks: Iterable[bytes]) -> int:
-        with self._member(_OBJECTS + key, ZIP_STORED) as member:
-            return sum(map(member.write, chunks))
-
-    def finish(self, manifest: Manifest) -> None:
-        """The manifest comes last, so that what a failed backup leaves has none."""
-        with self._member(_MANIFEST, ZIP_DEFLATED) as member:
-            member.write(manifest.model_dump_json(indent=2).encode())
-
-    def close(self) -> None:
-        self._zip.close()
-
-    def _member(self, name: str, compression: int) -> IO[bytes]:
-        info = ZipInfo(name, now().timetuple()[:6])
-        info.compress_type = compression
-        return self._zip.open(info, "w", force_zip64=True)
+def new_member(archive: ZipFile, name: str) -> IO[bytes]:
+    """A member to write. Objects are mostly videos, which do not compress."""
+    info = ZipInfo(name, now().timetuple()[:6])
+    info.compress_type = ZIP_STORED if name.startswith(OBJECTS) else ZIP_DEFLATED
+    return archive.open(info, "w", force_zip64=True)
 
 
 class ArchiveReader:
@@ -95,9 +70,9 @@ class ArchiveReader:
         # Archivers add a member for each folder when they pack one again.
         files = [member for member in self._zip.infolist() if not member.filename.endswith("/")]
         self.objects = {
-            member.filename.removeprefix(_OBJECTS): member
+            member.filename.removeprefix(OBJECTS): member
             for member in files
-            if member.filename.startswith(_OBJECTS)
+            if member.filename.startswith(OBJECTS)
         }
         self._check_members([member.filename for member in files])
 
@@ -112,7 +87,7 @@ class ArchiveReader:
 
     def rows(self, table: str) -> Iterator[list[Any]]:
         width = len(self.manifest.tables[table].columns)
-        with _reading(name := _table_member(table)), self._zip.open(name) as member:
+        with _reading(name := table_member(table)), self._zip.open(name) as member:
             while line := member.readline(MAX_ROW_BYTES):
                 if not isinstance(row := json.loads(line), list) or len(row) != width:
                     raise _damaged(f"{name} has a row of the wrong shape")
@@ -122,9 +97,9 @@ class ArchiveReader:
         return self._zip.open(self.objects[key])
 
     def _read_manifest(self) -> Manifest:
-        if _MANIFEST not in self._zip.namelist():
+        if MANIFEST not in self._zip.namelist():
             raise BackupError("this is not a backup, or it was never finished: it has no manifest")
-        with _reading(_MANIFEST), self._zip.open(_MANIFEST) as member:
+        with _reading(MANIFEST), self._zip.open(MANIFEST) as member:
             text = member.read(_MAX_MANIFEST_BYTES)
         try:
             if (found := _AnyManifest.model_validate_json(text).format) != FORMAT:
@@ -134,11 +109,11 @@ class ArchiveReader:
             raise _damaged("its manifest cannot be read") from None
 
     def _check_members(self, names: list[str]) -> None:
-        expected = {_MANIFEST, *map(_table_member, self.manifest.tables)}
+        expected = {MANIFEST, *map(table_member, self.manifest.tables)}
         for name in names:
             if not is_key(name):
                 raise BackupError(f"the backup has a member with an unsafe name: {name!r}")
-            if name not in expected and not name.startswith(_OBJECTS):
+            if name not in expected and not name.startswith(OBJECTS):
                 raise _damaged(f"{name!r} does not belong in it")
         if len(set(names)) != len(names):
             raise _damaged("two members have one name")

@@ -24,6 +24,7 @@ from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.events.kinds import Event
 from robot_arena.core.events.outbox import WAITING
 from robot_arena.core.logs import log
+from robot_arena.core.objects.store import StoreUnavailable
 from robot_arena.core.runtime import Runtime
 
 HANDLED = Counter("arena_events_total", "Events handled.", ["consumer", "event", "outcome"])
@@ -165,8 +166,10 @@ def _deliver(runtime: Runtime, consumer: Consumer, row: _Leased) -> str:
                     pass
     except _AlreadyDone:
         return "duplicate"
-    except Postpone as delay:
-        _amend(runtime, row, delay.seconds, attempts=row.attempts - 1, error=str(delay))
+    except (Postpone, StoreUnavailable) as delay:
+        # An outage says nothing about the event, and must not use up its attempts.
+        seconds = delay.seconds if isinstance(delay, Postpone) else settings.event_retry_seconds
+        _amend(runtime, row, seconds, attempts=row.attempts - 1, error=str(delay))
         return "postponed"
     except Exception as error:
         log.exception("event failed", name=row.name, attempt=row.attempts)
