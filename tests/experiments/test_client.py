@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from robot_arena.client import Arena, ArenaError
-from robot_arena.stats import compare
+from robot_arena.stats import ReadOptions, compare
 from tests.cli.import_rig import served
 from tests.experiments.lab import Lab
 from tests.support.api import Api
@@ -70,6 +70,18 @@ def test_a_past_sheet_gives_compares_result_and_so_does_its_export(arena, layout
     assert client.result("June") == expected == compare(client.rollouts("June"))
     assert lab.person.get(f"/experiments/{made}")["state"] == "decided"
     lab.person.post(f"/experiments/{made}/rounds", {}, 409)
+
+
+@pytest.mark.parametrize(("empty", "best"), [(None, None), ("skip", None), ("fail", "oak")])
+def test_a_past_sheets_export_has_the_rows_that_were_left_out(arena, empty, best):
+    errors = [""] * 12 + ["connection lost"] * 5 + [""] * 7
+    scores = [1] * 11 + [0] * 6 + [None] * 4 + [1] * 3
+    sheet = {"policy": ["oak"] * 12 + ["elm"] * 12, "success": scores, "error": errors}
+    arena.client.import_experiment("June", sheet, options=ReadOptions(empty=empty))
+    arena.lab.settle()
+    rollouts, expected = arena.client.rollouts("June"), compare(sheet, empty=empty)
+    assert (len(rollouts), rollouts["score"].isna().sum(), expected.best) == (24, 4, best)
+    assert arena.client.result("June").summary == expected.summary == compare(rollouts).summary
 
 
 def test_the_command_imports_a_sheet(arena, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_arena.importing.checking import check
+from robot_arena.importing.drafts import check
 from robot_arena.importing.formats import read_source
 from robot_arena.importing.tally import Tally
 from robot_arena.sheets import ReadOptions, TableError
@@ -236,10 +236,10 @@ def test_a_bad_score_does_not_change_the_scale_of_other_rows(tmp_path):
 def test_a_table_is_read_as_for_ranking(tmp_path):
     (path := tmp_path / "table.csv").write_text("won,lost,count,note\nb,a,2,x\na,b,1,y")
     options = ReadOptions(column={"winner": "won", "loser": "lost"})
-    source = read_source(path, options, Tally())
+    source = read_source(path, options, tally := Tally())
     verdicts = [(x.cells["policy_a"], x.cells["preference"]) for x in source.drafts]
     assert verdicts == [("a", "B")] * 2 + [("a", "A")]
-    assert source.warnings == ["These columns are not imported: 'note'."]
+    assert tally.warnings == ["These columns are not imported: 'note'."]
 
 
 def test_codes_stop_the_import_where_only_the_ties_could_be_read(tmp_path):

@@ -263,7 +263,15 @@ OVERLAPS = {
     ),
     "short, of many pairs, grown and sorted": (cells(MIXED[:20]), cells(sorted(MIXED[:25])), 20),
     "short and reversed": (cells(OLD[:20]), cells(OLD[19::-1]), 20),
-    "other trials with the same tally": (cells(verdicts(20, seed=2)), cells(verdicts(20, 5)), 0),
+    "shuffled": (cells(OLD), cells(random.Random(0).sample(OLD, 50)), 50),
+    "short, grown and sorted": (cells(OLD[:20]), cells(sorted(OLD[:25])), 20),
+    "short, sorted and grown": (cells(OLD[:20]), cells(sorted(OLD[:20]) + OTHER[:5]), 20),
+    "very short, with a row taken out": (cells(OLD[:10]), cells(OLD[:4] + OLD[5:10]), 9),
+    "short, with three edits": (
+        cells(OLD[:20]),
+        cells([*OLD[:2], *flipped(OLD, 9)[3:15], "oak,elm,TIE", *OLD[15:20]]),
+        19,
+    ),
     "other short trials": (cells(OLD[:20]), cells(OTHER[:23]), 0),
     "with a new column": (cells(OLD), SCORED, 50),
     "filtered": (SCORED, SCORED[::-3], 17),
@@ -277,7 +285,7 @@ def test_what_looks_like_an_earlier_sheet(case):
     old, new, expected = OVERLAPS[case]
     rows = [imports.SheetRow(sheet="old", number=n, place=n, cells=x) for n, x in enumerate(old)]
     found = find_overlaps(new, {"old": rows}, is_known=False)
-    assert sum(len(each.pairs) for each in found) == expected
+    assert sum(len(pairs) for _, pairs, _ in found) == expected
 
 
 @pytest.fixture

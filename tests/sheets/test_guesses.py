@@ -229,6 +229,42 @@ def test_a_column_in_other_words_is_asked_about():
     assert counts(compare(frame, options=offered(frame))) == RIGHT
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame(WINS).assign(lights_on=[1, 1, 0, 1] * 4),
+        pd.DataFrame({"Clutter": [0, 1] * 8, **WINS}),
+        pd.DataFrame({"blinds": [0, 1] * 8, "trial": range(16), **WINS}),
+    ],
+)
+def test_a_yes_or_no_about_the_scene_is_asked_about_and_is_then_a_condition(frame):
+    assert counts(compare(frame, options=(options := offered(frame)))) == RIGHT
+    assert len(read_rollouts(frame, options).conditions) == 1
+
+
+@pytest.mark.parametrize(
+    "names", [("act", "diffusion_policy", "pi0"), ("base", "aug_on", "aug_off")]
+)
+def test_ordinary_names_of_policies_need_no_flag(names):
+    assert set(counts(compare(dict.fromkeys(names, WINS["oak"])))) == set(names)
+
+
+@pytest.mark.parametrize("header", ["video", "Video URL", "uuid"])
+def test_a_video_that_several_people_rated_is_one_rollout(header):
+    once = long(**{header: [f"run{n}.mp4" for n in range(32)]}).drop(columns="trial")
+    ratings = pd.concat([once.assign(rater=name) for name in ("ann", "bo", "cy")])
+    assert counts(compare(once)) == counts(compare(ratings)) == RIGHT
+    ratings.iloc[0, 1] = 0
+    assert counts(compare(ratings))["oak"] == (pytest.approx(15 - 1 / 3, abs=1e-3), 16)
+    assert counts(compare(once.assign(rater=["ann", "bo"] * 16))) == RIGHT
+
+
+def test_a_video_in_several_rows_is_one_scene():
+    once = long(video=[f"run{n}.mp4" for n in range(32)]).drop(columns="trial")
+    assert scenes_in(pd.concat([once, once.assign(success=1)])) == 32
+    assert read_rollouts(once.assign(video=["yes", "no"] * 16)).scene is None
+
+
 def test_items_of_a_total_are_progress():
     frame = pd.DataFrame({"model": [*WINS] * 2, "placed_items": [6, 1, 3, 2], "total_items": 6})
     assert counts(compare(frame)) == {"oak": (1.5, 2), "elm": (0.5, 2)}

@@ -121,7 +121,7 @@ def test_a_refusal_shows_flags_that_work(read):
     ("column", "message"),
     [
         ({"score": "A"}, "'score' is not one of policy_a"),
-        ({"preference": "Pick"}, "no column 'Pick'. Its columns are 'A', 'B'"),
+        ({"preference": "Pick"}, "no 'Pick' column. Its columns are 'A', 'B'"),
         ({"policy_a": "A", "policy_b": "a"}, "one column for two fields"),
     ],
 )
@@ -229,7 +229,7 @@ def test_parquet(tmp_path, monkeypatch):
     assert (wins(rows), rows.progress_a.tolist()) == (wins(expected), table.progress_a[1:].tolist())
     assert rows.completed_at[0] == np.datetime64("2026-03-02T09:00")
     with monkeypatch.context() as patch, pytest.raises(TableError, match="over the limit"):
-        patch.setattr(limits, "MAX_ROWS", 10)
+        patch.setitem(limits.LIMITS, "rows", 10)
         read_comparisons(path)
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(TableError, match="not a readable Parquet file"):

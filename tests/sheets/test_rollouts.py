@@ -148,7 +148,10 @@ def test_a_refusal_names_the_option_that_settles_it(text, words, settled, save):
         ("task,oak,elm,Oak\ncups,1,0,1\n", "more than one column for 'oak'"),
         ("policy,score\n", "no rows below its header"),
         ("policy,score\noak,\n", "every score is empty"),
-        ("policy,successes,trials\noak,5,4\n", "Row 2: successes '5' is more than the row's 4"),
+        (
+            "policy,successes,trials\noak,5,4\n",
+            "Row 2: successes '5' is more than the row",
+        ),
         ("policy,success_rate\noak,0.5\n", "Totals need the number of rollouts"),
         ("policy,success_rate,n\noak,0.6,4\n", "Row 2: .* no whole number of successes in 4"),
         ("policy,successes,n\noak,1,5000000\nelm,1,9\n", "over the limit"),

@@ -182,7 +182,7 @@ REFUSED = {
         [*CLEAN.splitlines()[1:], CLEAN]
     ),
     "Row 6 has one cell, '```'": f"```csv\n{CLEAN}```",
-    "line 1: remove the comma before ]": json.dumps(RECORDS)[:-1] + ",]",
+    r"line 1: .*, near '.*1},]'": json.dumps(RECORDS)[:-1] + ",]",
     "zero byte in line 3": CLEAN.replace("TIE", "TIE\0"),
     "half of a Unicode character": json.dumps([RECORDS[0] | {"policy_a": "\ud800"}]),
     "Row 2: policy_a .* is over the limit of 1,000": CLEAN.replace("ant,bee", "a" * 1001 + ",bee"),
@@ -200,11 +200,11 @@ def test_bad_files_are_refused_with_the_row_and_the_cause(saved, message):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value"), [("MAX_BYTES", 60), ("MAX_ROWS", 2), ("MAX_COLUMNS", 4), ("MAX_CELLS", 12)]
+    ("limit", "value"), [("bytes", 60), ("rows", 2), ("columns", 4), ("cells", 12)]
 )
 @pytest.mark.parametrize("form", ["gzip", "xlsx", "JSON"])
 def test_limits(saved, monkeypatch, limit, value, form):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setitem(limits.LIMITS, limit, value)
     with pytest.raises(TableError, match="over the limit"):
         read_comparisons(saved(FORMS[form]))
 
@@ -219,9 +219,9 @@ def with_sheet_rows(xml):
 
 
 BOMBS = {
-    "5,000,000 lines": lambda: gzip.compress(CLEAN.encode() + b"\n" * 6_000_000),
-    "Row 5 is over .* characters": lambda: gzip.compress(CLEAN.encode() + b"," * 5_000_000),
-    "objects and lists": lambda: gzip.compress(b"[" + b"{}," * 11_000_000, 1),
+    "5,000,000 rows": lambda: gzip.compress(CLEAN.encode() + b"\n" * 6_000_000),
+    "50,000,000 cells": lambda: gzip.compress(CLEAN.encode() + b"," * 50_000_000, 1),
+    "10,000,000 brackets": lambda: gzip.compress(b"[" + b"{}," * 11_000_000, 1),
     "100 times its size": lambda: with_sheet_rows(b"<row/>" * 2_000_000),
     "Row 5 is over .* columns": lambda: with_sheet_rows(b'<row><c r="XFD5"><v>1</v></c></row>'),
 }

@@ -8,71 +8,56 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Literal
 
-from robot_arena.importing.checking import Checked
+from robot_arena.importing.drafts import Draft
 from robot_arena.importing.overlaps import find_overlaps, paired
 from robot_arena.sheets import TableError
 from robot_arena.sheets.cells import name_key
-from robot_arena.wire.api.imports import (
-    UNKNOWN_ORGANIZATION,
-    UNNAMED_SHEET,
-    SheetRow,
-    SheetRowKey,
-    policy_key,
-)
-
-Overlap = Literal["same", "new"]
+from robot_arena.wire.api import imports
+from robot_arena.wire.api.imports import SheetRow, SheetRowKey, policy_key
 
 _TRIAL = ("time", "policy_a", "policy_b")
 
 
 def match_rows(
-    sessions: Sequence[Checked],
+    drafts: Sequence[Draft],
     name: str,
     known: Sequence[SheetRow],
-    overlap: Overlap | None,
-    places_left: Collection[int] = (),
-) -> tuple[list[Checked], list[SheetRow]]:
-    """Set each session's `row` and `same_as`.
-
-    Returns the sessions that the arena has, and the rows that the sheet has lost since.
-    """
+    overlap: str | None,
+    places_left: Collection[int | None],
+) -> tuple[list[Draft], list[SheetRow]]:
+    """Set each session's `row` and `same_as`. Returns those that the arena has, and lost rows."""
     sheets: defaultdict[str, list[SheetRow]] = defaultdict(list)
     for row in sorted(known, key=lambda row: (row.place, row.number)):
         sheets[row.sheet].append(row)
     stored = sheets.pop(name, [])
-    first_new = max((row.number for row in stored), default=-1) + 1
     rows = [
-        SheetRow(sheet=name, number=first_new + at, place=each.place or 0, cells=_cells(each))
-        for at, each in enumerate(sessions)
+        SheetRow(sheet=name, number=number, place=each.place or 0, cells=_cells(each))
+        for number, each in enumerate(drafts, max((row.number + 1 for row in stored), default=0))
     ]
     matched = _match_within_sheet(rows, stored)
-    for at, (each, row) in enumerate(zip(sessions, rows, strict=True)):
-        row.number = matched[at].number if at in matched else row.number
-        each.session.row = row
+    for at, row in enumerate(rows):
+        row.number, drafts[at].session.row = matched.get(at, row).number, row
     new = [at for at in range(len(rows)) if at not in matched]
+    cells = [rows[at].cells for at in new if overlap != "new"]
+    for other, pairs, is_certain in find_overlaps(cells, sheets, is_known=bool(stored)):
+        if not (is_certain or overlap):
+            raise TableError(_ambiguous(name, other, len(pairs), drafts[new[min(pairs)]].where))
+        for at, row in pairs.items():
+            drafts[new[at]].session.same_as = SheetRowKey(sheet=other, number=row.number)
+    # A sheet with ids may be an extract. Without them, a lost row moves the others.
     used = {row.number for row in matched.values()}
-    lost = [row for row in stored if row.number not in used and row.place not in places_left]
-    if new and overlap != "new":
-        found = find_overlaps([rows[at].cells for at in new], sheets, is_known=bool(stored))
-        if overlap is None and (doubtful := [each for each in found if not each.certain]):
-            first = doubtful[0]
-            where = sessions[new[min(first.pairs)]].where
-            raise TableError(_ambiguous(name, first.sheet, len(first.pairs), where))
-        for shared in found:
-            for at, other in shared.pairs.items():
-                key = SheetRowKey(sheet=other.sheet, number=other.number)
-                sessions[new[at]].session.same_as = key
-    return [s for at, s in enumerate(sessions) if at in matched or s.session.same_as], lost
+    lost = [row for row in stored if row.number not in used and "id" not in row.cells]
+    present = [each for at, each in enumerate(drafts) if at in matched or each.session.same_as]
+    return present, [row for row in lost if row.place not in places_left]
 
 
-def _cells(checked: Checked) -> dict[str, str]:
+def _cells(draft: Draft) -> dict[str, str]:
     """What recognises a row, in a form that survives being saved again by a spreadsheet."""
-    session = checked.session
-    unknown = session.organization == UNKNOWN_ORGANIZATION
+    session = draft.session
+    unknown = session.organization == imports.UNKNOWN_ORGANIZATION
     cells = {
-        "id": re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", name_key(checked.row_id)),
+        "id": re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", name_key(draft.cells.get("session_id", ""))),
         "policy_a": policy_key(session.policy_a),
         "policy_b": policy_key(session.policy_b),
         "preference": session.preference or "",
@@ -118,7 +103,7 @@ def _match_within_sheet(
 
 
 def _ambiguous(name: str, other: str, count: int, first: str) -> str:
-    unnamed = other.startswith(UNNAMED_SHEET)
+    unnamed = other.startswith(imports.UNNAMED_SHEET)
     source = "a table that was imported before the upgrade" if unnamed else other
     renamed = "" if unnamed else f" (or --name {shlex.quote(other)}, if it is that sheet renamed)"
     return (

@@ -6,13 +6,10 @@ from robot_arena.core.database.tables.experiments import Analysis, Experiment
 from robot_arena.core.database.transactions import Transaction, lock
 from robot_arena.core.events.delivery import Delivery
 from robot_arena.core.events.kinds import ExperimentChanged
-from robot_arena.core.experiments import QUESTION, design_of, rounds_of
-from robot_arena.sheets.rollouts.stored import from_stored
+from robot_arena.core.experiments import design_of, rollout_columns, rounds_of
 from robot_arena.sheets.tables import TableError
-from robot_arena.stats import CompareResult
-from robot_arena.stats.comparing.design import Question
-from robot_arena.stats.comparing.engine import compare_rollouts
-from robot_arena.stats.comparing.schedule import State, analyse, state_of
+from robot_arena.stats.comparing.engine import empty_result
+from robot_arena.stats.comparing.schedule import State, analyse_columns, state_of
 
 SECONDS = Histogram("arena_experiment_analysis_seconds", "Time to analyse an experiment.")
 
@@ -37,12 +34,19 @@ def on_experiment_changed(event: ExperimentChanged, delivery: Delivery) -> None:
 
 
 def _analysis(db: Transaction, experiment: Experiment) -> Analysis:
+    rounds, tasks = rounds_of(db, experiment), [task["instruction"] for task in experiment.tasks]
     try:
-        result, state = _result(db, experiment)
+        if columns := rollout_columns(experiment, rounds):
+            result = analyse_columns(columns, tasks)
+        else:
+            result = empty_result(design_of(experiment), experiment.stopped_at is not None)
     except TableError as error:
-        if not experiment.imported:
+        if rounds:  # they are this arena's own, so the fault is too
             raise
         return Analysis(state=State.SPENT, rollouts=0, playing=[], summary=str(error), result={})
+    state = State.DECIDED if result.answer else State.SPENT
+    if not experiment.imported:  # it may go on
+        state = state_of(design_of(experiment), rounds, result)
     return Analysis(
         state=state,
         playing=list(result.playing),
@@ -51,13 +55,3 @@ def _analysis(db: Transaction, experiment: Experiment) -> Analysis:
         result=result.to_dict(),
         **{name: getattr(result, name) for name in _REPEATED},
     )
-
-
-def _result(db: Transaction, experiment: Experiment) -> tuple[CompareResult, State]:
-    if sheet := experiment.sheet:
-        asked = {name: getattr(experiment, name) for name in QUESTION} | {"budget": sheet["budget"]}
-        result = compare_rollouts(from_stored(sheet), Question(**asked), stopped=True)
-        return result, State.DECIDED if result.answer else State.SPENT
-    design, rounds = design_of(experiment), rounds_of(db, experiment)
-    result = analyse(design, rounds, stopped=experiment.stopped_at is not None)
-    return result, state_of(design, rounds, result)

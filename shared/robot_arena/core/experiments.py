@@ -14,6 +14,7 @@ from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
 from robot_arena.core.secrets import digest
 from robot_arena.stats.comparing import design
+from robot_arena.stats.comparing.schedule import columns_of
 from robot_arena.wire.api.sessions import SessionStatus
 
 # A round that is left out gives its share of the budget back.
@@ -25,6 +26,7 @@ STANDING = Round.replayed_at.is_(None)
 UNFINISHED = Round.finished_at.is_(None) & STANDING
 
 QUESTION = tuple(field.name for field in fields(design.Question))
+_AS_STORED = ("score", "original_score", "cycle", "cycle_rounds", "failure")
 
 
 def design_of(experiment: Experiment) -> design.Design:
@@ -56,6 +58,26 @@ def rounds_of(db: Transaction, experiment: Experiment) -> list[design.Round]:
         _round(experiment, place, episodes[place.session_id])
         for place in db.connection().execute(places.where(*own).order_by(Round.number))
     ]
+
+
+def rollout_columns(experiment: Experiment, rounds: list[design.Round]) -> dict[str, Any]:
+    """What is analysed, by the names of the export. A setting's column has one value."""
+    if not (sheet := experiment.sheet):
+        return columns_of(design_of(experiment), rounds, experiment.stopped_at is not None)
+    settings = {name: getattr(experiment, name) for name in QUESTION} | {"stopped": True}
+    settings |= {name: sheet.get(name) for name in ("budget", "task_count", "empty", "blind")}
+    columns = {
+        "round": [scene + 1 for scene in sheet.get("scene") or ()],
+        "policy": [sheet["policies"][place] for place in sheet["policy"]],
+        "task": [sheet["tasks"][place] for place in sheet["task"]],
+        **{name: sheet.get(name) for name in _AS_STORED},
+        sheet.get("time_unit", "seconds"): sheet.get("time"),
+        "ended": ["crashed" if each else None for each in sheet.get("crashed") or ()],
+        **{f"condition.{name}": texts for name, texts in sheet.get("conditions", {}).items()},
+        **{name: [value] for name, value in settings.items()},
+    }
+    columns |= {n: each for n, each in sheet.get("measures", {}).items() if n not in columns}
+    return {name: values for name, values in columns.items() if values}
 
 
 def scene_key(task: str, conditions: Mapping[str, str]) -> str | None:

@@ -12,22 +12,14 @@ from robot_arena.sheets.tables import TableError
 Fields = Mapping[str, Sequence[str]]
 """The other names of each field. Its own wins over them, and an earlier over a later one."""
 
-_PERCENT = re.compile(r"[(\[]\s*(?:in )?(?:%|percent|0\s*-\s*100)\s*[)\]]|%", re.IGNORECASE)
-
-
-def is_percent(header: str) -> bool:
-    return bool(_PERCENT.search(header))
-
-
-def header_key(header: object) -> str:
-    """The letters and digits of a header, in lower case, without a percent unit."""
-    return _key(str(header)[:MAX_VALUE_CHARACTERS])
+PERCENT = re.compile(r"[(\[]\s*(?:in )?(?:%|percent|0\s*-\s*100)\s*[)\]]|%", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)  # each file's headers meet several hundred names of fields
-def _key(header: str) -> str:
-    text = unicodedata.normalize("NFKC", header)
-    return re.sub(r"[\W_]+", "", _PERCENT.sub("", text)).casefold()
+def header_key(header: str) -> str:
+    """The letters and digits of a header, in lower case, without a percent unit."""
+    text = unicodedata.normalize("NFKC", header[:MAX_VALUE_CHARACTERS])
+    return re.sub(r"[\W_]+", "", PERCENT.sub("", text)).casefold()
 
 
 def match_fields(
@@ -36,10 +28,9 @@ def match_fields(
     """The positions of the headers that name each field. `given` is what `--column` says."""
     exact: dict[str, list[int]] = {}
     loose: dict[str, list[int]] = {}
-    for position, header in enumerate(headers):
-        exact.setdefault(_folded(header), []).append(position)
-        loose.setdefault(header_key(header), []).append(position)
-    loose.pop("", None)
+    for at, header in enumerate(headers):
+        exact.setdefault(header.casefold(), []).append(at)
+        loose.setdefault(header_key(header) or header, []).append(at)
     names = [(field, field) for field in fields]
     names += [(field, other) for field, others in fields.items() for other in others]
     known = {header_key(other): field for field, other in reversed(names)}
@@ -47,30 +38,32 @@ def match_fields(
     for field, header in given.items():
         if header_key(field) not in known:
             raise TableError(f"--column: {quoted(field)} is not one of {', '.join(fields)}.")
-        positions = exact.get(_folded(header)) or loose.get(header_key(header))
+        positions = exact.get(header.casefold()) or loose.get(header_key(header), [])
         if header and not positions:
-            raise TableError(
-                f"--column: {name} has no column {quoted(header)}. Its columns are"
-                f" {listed(filter(None, headers))}."
-            )
-        found[known[header_key(field)]] = positions if header and positions else []
-    taken = {position for positions in found.values() for position in positions}
+            raise lacks(f"--column: {name}", [quoted(header)], headers)
+        found[known[header_key(field)]] = positions if header else []
+    taken = {at for positions in found.values() for at in positions}
     if len(taken) < sum(map(len, found.values())):
         raise TableError("--column names one column for two fields.")
     # Fields may differ in punctuation alone, as the policies v1.1 and v11 do.
-    spelt = {at: field for field in fields for at in exact.get(_folded(field), ())}
+    spelt = {at: field for field in fields for at in exact.get(field.casefold(), ())}
     for field, other in names:
-        candidates = {*exact.get(_folded(other), ()), *loose.get(header_key(other), ())} - taken
-        free = sorted(at for at in candidates if spelt.get(at, field) == field)
+        candidates = loose.get(header_key(other) or other, ())
+        free = [at for at in candidates if at not in taken and spelt.get(at, field) == field]
         if free and field not in found:
             found[field] = free
             taken.update(free)
     return found
 
 
+def lacks(name: str, absent: Sequence[str], headers: Iterable[str]) -> TableError:
+    present = listed(filter(None, headers))
+    return TableError(f"{name} has no {' or '.join(absent)} column. Its columns are {present}.")
+
+
 def column_flag(field: str, header: str) -> str:
     """The flag as it is typed in a shell."""
-    return f"--column {shlex.quote(f'{field}={_shortened(header)}')}"
+    return f"--column {shlex.quote(f'{field}={header[:200]}')}"
 
 
 def quoted(value: object) -> str:
@@ -82,11 +75,3 @@ def quoted(value: object) -> str:
 def listed(values: Iterable[object], limit: int = 15) -> str:
     every = list(values)
     return ", ".join(map(quoted, every[:limit])) + (", ..." if len(every) > limit else "")
-
-
-def _shortened(header: str) -> str:
-    return " ".join(header.split())[:200]
-
-
-def _folded(header: str) -> str:
-    return " ".join(header.split()).casefold()

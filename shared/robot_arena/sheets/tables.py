@@ -1,23 +1,22 @@
 """Comparisons as arrays: what the ranking methods and the audit take."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+NAMED = {"organization": "organizations", "evaluator": "evaluators", "category": "categories"}
 
 
 class TableError(ValueError):
     """A table cannot be used. The message is written for the person who made it."""
-
-
-class SeveralSheetsError(TableError):
-    """A workbook has a table on each of the sheets in `titles`."""
-
-    titles: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,8 @@ class Comparisons:
     a: Indices
     b: Indices
     outcome: NDArray[np.int8]
-    progress_a: NDArray[np.float64]
-    progress_b: NDArray[np.float64]
+    progress_a: Floats
+    progress_b: Floats
     organizations: tuple[str, ...]
     organization: Indices
     evaluators: tuple[str, ...]
@@ -53,36 +52,19 @@ class Comparisons:
         return len(self.a)
 
     @property
-    def scored(self) -> NDArray[np.bool_]:
+    def scored(self) -> Mask:
         """Which rows have a progress score."""
         return ~(np.isnan(self.progress_a) & np.isnan(self.progress_b))
 
     def select(self, rows: ArrayLike) -> "Comparisons":
         """Keep the rows of a mask or an index array, and only the names that they use."""
         chosen: NDArray[Any] = np.asarray(rows)
-        if chosen.dtype != bool:
-            chosen = chosen.astype(np.intp)
-        policies, (a, b) = _in_use(self.policies, self.a[chosen], self.b[chosen])
-        organizations, (organization,) = _in_use(self.organizations, self.organization[chosen])
-        evaluators, (evaluator,) = _in_use(self.evaluators, self.evaluator[chosen])
-        categories, (category,) = _in_use(self.categories, self.category[chosen])
-        return replace(
-            self,
-            policies=policies,
-            a=a,
-            b=b,
-            outcome=self.outcome[chosen],
-            progress_a=self.progress_a[chosen],
-            progress_b=self.progress_b[chosen],
-            organizations=organizations,
-            organization=organization,
-            evaluators=evaluators,
-            evaluator=evaluator,
-            categories=categories,
-            category=category,
-            completed_at=self.completed_at[chosen],
-            scene=None if self.scene is None else self.scene[chosen],
-        )
+        chosen = chosen if chosen.dtype == bool else chosen.astype(np.intp)
+        own = {name: v[chosen] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        own["policies"], own["a"], own["b"] = in_use(self.policies, own["a"], own["b"])
+        for field, names in NAMED.items():
+            own[names], own[field] = in_use(getattr(self, names), own[field])
+        return replace(self, **own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +78,12 @@ class Sessions:
     statuses: tuple[str, ...]
     status: Indices
 
-    def having(self, *statuses: str) -> NDArray[np.bool_]:
+    def having(self, *statuses: str) -> Mask:
         return np.array([name in statuses for name in self.statuses], dtype=bool)[self.status]
 
     def counted(self) -> Comparisons:
-        if self.statuses == ("counted",):
-            return self.rows
-        return self.rows.select(self.having("counted"))
+        are_all = self.statuses == ("counted",)
+        return self.rows if are_all else self.rows.select(self.having("counted"))
 
 
 def reading_of(read_as: Mapping[str, Any]) -> str:
@@ -114,13 +95,10 @@ def reading_of(read_as: Mapping[str, Any]) -> str:
     return f"Read as {read_as['layout']}: {'; '.join(parts)}.{scenes}{unused}"
 
 
-def _in_use(names: tuple[str, ...], *columns: Indices) -> tuple[tuple[str, ...], list[Indices]]:
+def in_use(names: Sequence[str], *columns: Indices) -> tuple[Any, ...]:
+    """The names that the columns use, then each column as indices into those."""
     used = np.zeros(len(names) + 1, dtype=bool)  # the last place is where -1 points
     for column in columns:
         used[column] = True
-    if used[:-1].all():
-        return names, list(columns)
-    renumbered = np.cumsum(used) - 1
-    renumbered[-1] = -1
-    kept = tuple(names[index] for index in np.flatnonzero(used[:-1]))
-    return kept, [renumbered[column] for column in columns]
+    renumbered = np.append(np.cumsum(used[:-1]) - 1, -1)
+    return tuple(compress(names, used)), *(renumbered[column] for column in columns)

@@ -13,9 +13,9 @@ import httpx
 import typer
 from pydantic import ValidationError
 
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import CommandError, Format, new_app, note, printable, show
 from robot_arena.cli.platforms.naming import platform_name
+from robot_arena.local.connection import connect
 from robot_arena.wire.api.base import ErrorReply
 from robot_arena.wire.client import ArenaClient
 from robot_arena.wire.platforms import DEFAULT_PLATFORM

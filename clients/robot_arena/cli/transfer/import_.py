@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from robot_arena.cli.analysis.table_options import reads_tables
-from robot_arena.cli.connection import connect
 from robot_arena.cli.output import (
     CommandError,
     Format,
@@ -15,6 +14,7 @@ from robot_arena.cli.output import (
     note,
     show,
 )
+from robot_arena.local.connection import connect
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -68,13 +68,13 @@ def import_(
     options: "ReadOptions",
 ) -> None:
     """Bring in evaluations that were run elsewhere. Importing twice changes nothing."""
-    from robot_arena.importing.importer import RESUME, Choices, import_path
+    from robot_arena.importing.importer import RESUME, import_path
 
-    choices = Choices(
-        alias=alias or (), media=media, name=name, overlap=overlap, correct=correct, reason=reason
-    )
+    again: dict[str, Any] = {"name": name, "overlap": overlap, "correct": correct, "reason": reason}
     try:
-        report = import_path(connect(), path, options, choices, _bars)
+        report = import_path(
+            connect(), path, options, _bars, alias=alias or (), media=media, **again
+        )
     except KeyboardInterrupt:
         note(f"Interrupted. {RESUME}")
         raise

@@ -2,8 +2,6 @@
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy import select
@@ -15,7 +13,7 @@ from robot_arena.core.database.tables.experiments import Experiment, Round
 from robot_arena.core.database.tables.people import Account
 from robot_arena.core.database.tables.sessions import Episode, Session
 from robot_arena.core.database.transactions import Transaction
-from robot_arena.core.experiments import QUESTION, STANDING, design_of, rounds_of, seed_of
+from robot_arena.core.experiments import STANDING, design_of, rollout_columns, rounds_of, seed_of
 from robot_arena.stats.comparing.schedule import export_columns, export_rows
 from robot_arena.wire.api.measures import Measures
 from robot_arena.wire.spreadsheet import as_text_cell
@@ -42,9 +40,11 @@ _Row = dict[str, Any]
 
 def rollout_table(db: Transaction, experiment: Experiment) -> tuple[list[str], list[_Row]]:
     """The columns, and a row for each rollout. `arena compare` gives the same result from them."""
-    if experiment.sheet:
-        rows = list(_imported_rows(experiment, experiment.sheet))
-        return [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)], rows
+    if experiment.imported:
+        own = rollout_columns(experiment, [])
+        names = [name for name in own if set(own[name]) - {None, ""}]
+        rows = [{n: own[n][at % len(own[n])] for n in names} for at in range(len(own["score"]))]
+        return names, rows
     design, recorded = design_of(experiment), _recorded(db, experiment)
     rows = export_rows(design, rounds_of(db, experiment), experiment.stopped_at is not None)
     for row in rows:
@@ -116,28 +116,3 @@ def _recorded(db: Transaction, experiment: Experiment) -> dict[tuple[int, str], 
             "session_id": row.public_id,
         }
     return recorded
-
-
-def _imported_rows(experiment: Experiment, sheet: dict[str, Any]) -> Iterator[_Row]:
-    """Rollouts that had no score are in a doubt's table only. They come back with none."""
-    asked = {name: getattr(experiment, name) for name in QUESTION} | {"budget": sheet["budget"]}
-    tables = (sheet, *(doubt["table"] for doubt in sheet.get("doubts", ())))
-    scored = Counter(tuple(row.values()) for row in _rows_of(sheet))
-    for row in _rows_of(max(tables, key=lambda table: len(table["score"]))):
-        scored[key := tuple(row.values())] -= 1
-        yield row | asked | ({"score": None} if scored[key] < 0 else {})
-
-
-def _rows_of(sheet: dict[str, Any]) -> list[_Row]:
-    columns = {
-        "round": sheet.get("scene") and [scene + 1 for scene in sheet["scene"]],
-        "policy": [sheet["policies"][place] for place in sheet["policy"]],
-        "task": [sheet["tasks"][place] for place in sheet["task"]],
-        **{name: sheet.get(name) for name in ("score", "cycle", "cycle_rounds", "failure")},
-        sheet.get("time_unit", "seconds"): sheet.get("time"),
-        "ended": ["crashed" if each else None for each in sheet.get("crashed") or ()],
-        **sheet.get("measures", {}),
-        **{f"condition.{name}": texts for name, texts in sheet.get("conditions", {}).items()},
-    }
-    given = {name: values for name, values in columns.items() if values}
-    return [dict(zip(given, values, strict=True)) for values in zip(*given.values(), strict=True)]

@@ -1,12 +1,10 @@
 """The logs of LeRobot, Inspect Robots and vla-eval, as tables with a row for each rollout."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from robot_arena.sheets.grid import Grid, grid_of_rows
-from robot_arena.sheets.headers import header_key
-from robot_arena.sheets.records import Documents, json_rows
+from robot_arena.sheets.grid import Grid
+from robot_arena.sheets.records import Documents, grid_of_json
 from robot_arena.sheets.tables import TableError
 
 Record = dict[str, Any]
@@ -21,47 +19,39 @@ _NO_SCENES = (
 )
 
 
-@dataclass(frozen=True)
-class Log:
-    tool: str
+class Log(NamedTuple):
     grid: Grid
-    score: str = "success"
+    score: str
     """The header of the scores, unless --column names another."""
-    usual_name: str = ""
-    """The `header_key` of the name that the tool gives the file, whatever the policy."""
+    usual_name: str
+    """The name that the tool gives the file, whatever the policy."""
 
 
 def read_log(documents: Documents, name: str) -> Log | None:
     """None if the document is none of these logs."""
-    if len(documents) != 1 or not isinstance(document := documents[0][1], dict):
+    if len(documents) != 1 or not isinstance(log := documents[0][1], dict):
         return None
-    runs = {"": document} if _is_lerobots(document) else document
-    runs = {key: run for key, run in runs.items() if _is_lerobots(run)}
-    tasks = document.get("tasks")
+    runs = {key: run for key, run in [("", log), *log.items()] if _is_lerobots(run)}
+    tasks, score, usual_name = log.get("tasks"), "success", ""
     try:
         if runs:
-            grid = _grid(_lerobot(runs), name)
-            if not grid.find("seed") and len(grid.columns[0].values) > 10:
-                grid.warnings.append(_NO_SCENES)
-            return Log("LeRobot", grid, usual_name="evalinfo")
-        if "samples" in document and "eval" in document:
-            return _inspect_robots(document, name)
-        if isinstance(tasks, list) and tasks and isinstance(tasks[0].get("episodes"), list):
-            grid = _grid(_vla_eval(tasks), name, finished=not document.get("partial"))
-            return Log("vla-eval", grid, usual_name=header_key(document.get("benchmark", "")))
+            rows, usual_name = list(_lerobot(runs)), "eval_info"
+        elif "samples" in log and "eval" in log:
+            score = _scorer(log)
+            rows = list(_inspect_robots(log, is_judged=score == "operator"))
+        elif isinstance(tasks, list) and tasks and isinstance(tasks[0].get("episodes"), list):
+            rows, usual_name = list(_vla_eval(tasks)), str(log.get("benchmark", ""))
+        else:
+            return None
     except (KeyError, TypeError, AttributeError, IndexError) as error:
         cause = f"lacks {error}" if isinstance(error, KeyError) else "has another shape"
         raise TableError(f"{name} looks like a log of an evaluation tool, but {cause}.") from None
-    return None
-
-
-def _grid(records: Iterator[Record], name: str, finished: bool = True) -> Grid:
-    if not (rows := list(records)):
-        raise TableError(f"{name} has no rollouts.")
-    grid = grid_of_rows(json_rows([(1, rows)], name), name)
-    if not finished:
+    grid = grid_of_json([(1, rows)], name)
+    if runs and not grid.find("seed") and len(grid.columns[0].values) > 10:
+        grid.warnings.append(_NO_SCENES)
+    if log.get("partial") or log.get("status", "success") != "success":
         grid.warnings.append(f"{name} is of a run that did not finish.")
-    return grid
+    return Log(grid, score, usual_name)
 
 
 def _is_lerobots(run: Any) -> bool:
@@ -75,9 +65,7 @@ def _lerobot(runs: dict[str, Record]) -> Iterator[Record]:
             task = " ".join(str(entry[part]) for part in ("task_group", "task_id") if part in entry)
             labels = {"task": task} | ({"policy": key} if len(runs) > 1 else {})
             metrics = entry["metrics"]
-            lists = {
-                name: metrics[plural] for name, plural in _LISTS.items() if metrics.get(plural)
-            }
+            lists = {name: metrics[many] for name, many in _LISTS.items() if metrics.get(many)}
             episodes = metrics.get("per_episode") or [
                 {name: each[at] for name, each in lists.items()}
                 for at in range(len(lists["success"]))
@@ -86,34 +74,32 @@ def _lerobot(runs: dict[str, Record]) -> Iterator[Record]:
                 yield {"episode": episode.pop("episode_ix", index)} | labels | episode
 
 
-def _inspect_robots(document: Record, name: str) -> Log:
+def _scorer(log: Record) -> str:
     """`success_at_end` is always 0 where a person judges, so any verdict comes before it."""
-    run, samples = document["eval"], document["samples"]
+    trials = [scores for sample in log["samples"] for scores in sample.get("epochs", ())]
+    if not (scorers := list(dict.fromkeys(key for scores in trials for key in scores))):
+        raise TableError("The log has no scores: every trial ended in an error.")
+    passed = {key for scores in trials for key, score in scores.items() if score}
+    has_verdicts = any(any(sample.get("operator_judgements", ())) for sample in log["samples"])
+    has_judge = "operator" in scorers or log["eval"].get("grader")
+    if has_verdicts or "operator" in passed or (has_judge and "success_at_end" not in passed):
+        return "operator"
+    return next(filter(scorers.__contains__, _SCORERS), scorers[0] if len(scorers) == 1 else "")
+
+
+def _inspect_robots(log: Record, *, is_judged: bool) -> Iterator[Record]:
+    run = log["eval"]
     labels = {"policy": str(run["policy"]), "checkpoint": run.get("policy_checkpoint")}
     labels |= {key: str(run.get(key) or "") for key in ("embodiment", "max_steps", "policy_config")}
-    trials = [scores for sample in samples for scores in sample.get("epochs", ())]
-    scorers = list(dict.fromkeys(key for scores in trials for key in scores))
-    if not scorers:
-        raise TableError(f"{name} has no scores: every trial ended in an error.")
-    passed = {key for scores in trials for key, score in scores.items() if score}
-    is_judged = "operator" in passed or any(any(s.get("operator_judgements", ())) for s in samples)
-    is_judged |= bool("operator" in scorers or run.get("grader")) and "success_at_end" not in passed
-
-    def records() -> Iterator[Record]:
-        for sample in samples:
-            task = sample.get("instruction") or run.get("task")
-            for epoch, scores in enumerate(sample.get("epochs") or [{}]):
-                row = labels | {"task": task, "scene": sample["scene_id"], "repeat": epoch} | scores
-                if is_judged and (verdicts := sample.get("operator_judgements")):
-                    row["operator"] = scores.get("success_at_end") or None
-                    if verdicts[epoch]:
-                        row["operator"] = str(verdicts[epoch]).strip().lower() in _YES
-                yield row | {"error": not scores and sample.get("status") == "error"}
-
-    only = scorers[0] if len(scorers) == 1 else ""
-    score = "operator" if is_judged else next(filter(scorers.__contains__, _SCORERS), only)
-    finished = document.get("status", "success") == "success"
-    return Log("Inspect Robots", _grid(records(), name, finished), score)
+    for sample in log["samples"]:
+        task = sample.get("instruction") or run.get("task")
+        for epoch, scores in enumerate(sample.get("epochs") or [{}]):
+            row = labels | {"task": task, "scene": sample["scene_id"], "repeat": epoch} | scores
+            if is_judged and (verdicts := sample.get("operator_judgements")):
+                row["operator"] = scores.get("success_at_end") or None
+                if verdicts[epoch]:
+                    row["operator"] = str(verdicts[epoch]).strip().lower() in _YES
+            yield row | {"error": not scores and sample.get("status") == "error"}
 
 
 def _vla_eval(tasks: list[Record]) -> Iterator[Record]:

@@ -7,109 +7,107 @@ from dataclasses import replace
 
 import numpy as np
 
-from robot_arena.sheets.cells import Column, Mask, clean_text, name_key
+from robot_arena.sheets.cells import Column, cell_key
+from robot_arena.sheets.fields import ID_FIELDS, SURELY_SUMMARY, is_summary
 from robot_arena.sheets.grid import Grid
-from robot_arena.sheets.headers import header_key, listed, quoted
-from robot_arena.sheets.numbers import form_of, is_score, number, yes_or_no
+from robot_arena.sheets.headers import listed, quoted
+from robot_arena.sheets.numbers import form_of, is_score, yes_or_no
 from robot_arena.sheets.options import ReadOptions
-from robot_arena.sheets.rollouts.fields import ID_FIELDS
 from robot_arena.sheets.statuses import read_statuses
-from robot_arena.sheets.tables import Indices, TableError
+from robot_arena.sheets.tables import Mask, TableError
 
 _SPOILED = re.compile("invalid|void|voided|excluded|discarded|rejected|restarted|abandoned", re.I)
-_SUMMARY_WORDS = "grand|sub|total|sum|mean|average|avg|overall|all|std|dev|success|rate|sr|score"
-_SUMMARY = re.compile(rf"(?:(?:{_SUMMARY_WORDS}|tasks?|of|e?s)[\W_]*){{1,6}}", re.IGNORECASE)
-_SURELY_SUMMARY = re.compile("total|mean|average|avg|overall|std|rate|^sr|successes", re.IGNORECASE)
 _RULE = re.compile(r"\s*:?-+:?\s*")  # under the header of a Markdown table
 _DITTO = ("", '"', "''", "\N{DITTO MARK}")
-
-
-def is_summary(label: str) -> bool:
-    """Whether a label such as `Total` or `Avg. success (%)` may stand for other rows or columns."""
-    named = _SURELY_SUMMARY.search(label) or header_key(label) in ("sum", "all", "alltasks")
-    return bool(named and _SUMMARY.fullmatch(label))
 
 
 def counted_rows(grid: Grid, options: ReadOptions) -> Grid:
     """It has no rows if none matches `--where`."""
     if not len(grid):
         raise TableError(f"{grid.name} has no rollouts: there are no rows below its header.")
-    grid = _without(grid, _summaries(grid), "hold totals or units")
+    grid = _without(grid, _summaries(grid) | _sums(grid), "hold totals or units")
     names = [grid.get(field) for field in ("policy", "suite", "task", "round")]
     grid = replace(grid, columns=[_filled(c, grid) if c in names else c for c in grid.columns])
     statuses, status = read_statuses(grid)
-    spoiled = np.array([name != "counted" for name in statuses])[status]
+    spoiled = np.not_equal(statuses, "counted")[status]
     if column := grid.find("status"):
         spoiled |= column.having(_SPOILED.fullmatch)
     grid = _without(grid, spoiled, "are not marked as valid")
     return grid.take(matching(grid, options.where))
 
 
-def rows_named(grid: Grid, rows: Mask | Indices) -> str:
-    numbers = grid.rows[rows]
-    more = f" and {len(numbers) - 5:,} more" * (len(numbers) > 5)
-    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:5]))}{more} of {grid.name}"
+def matching(grid: Grid, where: Sequence[str]) -> Mask:
+    """The rows that --where asks for."""
+    wanted, keep = defaultdict(set), np.ones(len(grid), bool)
+    for header, _, value in (each.partition("=") for each in where):
+        if (column := grid.find(header.strip())) is None:
+            raise grid.lacks([f"{quoted(header)} (--where)"])
+        wanted[column].add(cell_key(value))
+    for column, keys in wanted.items():
+        if (
+            keep.any()
+            and not (keep := keep & np.isin(column.each(cell_key, object), [*keys])).any()
+        ):
+            values = f"Its {column.name} is {listed(column.sample)}."
+            grid.warnings.append(f"No row of {grid.name} matches --where. {values}")
+    return keep
+
+
+def note_left_out(grid: Grid, rows: Mask, why: str) -> None:
+    if count := len(numbers := grid.rows[rows]):
+        named = f"row{'s' if count > 1 else ''} {', '.join(map(str, numbers[:5]))}"
+        more = f" and {count - 5:,} more" if count > 5 else ""
+        grid.warnings.append(f"Left out, since they {why}: {named}{more} of {grid.name}.")
 
 
 def _without(grid: Grid, rows: Mask, why: str) -> Grid:
-    if rows.any():
-        grid.warnings.append(f"Left out, since they {why}: {rows_named(grid, rows)}.")
+    note_left_out(grid, rows, why)
     if rows.all():
         raise TableError(f"{grid.name} has no rollouts that count. {' '.join(grid.warnings)}")
     return grid.take(~rows)
 
 
 def _summaries(grid: Grid) -> Mask:
+    """Rows with a label such as `Total`, and rows that have no number among numbered trials."""
     first, ids = grid.columns[0], [grid[field] for field in ID_FIELDS if field in grid]
-    policies = len(grid["policy"].values) if "policy" in grid else 1
-    found = np.zeros(len(grid), bool)
-    for column in {first, *ids, *filter(None, map(grid.get, ("task", "policy")))}:
+    policy, found = grid.get("policy"), np.zeros(len(grid), bool)
+    for column in {first, *ids, *filter(None, (grid.get("task"), policy))}:
         if not (rows := column.having(is_summary)).any() or rows.all():
             continue
         # A task may be called "sum", and a policy "mean". Then its rows are numbered, or many.
         if ids:
-            found |= rows & ids[0].spread([number(value) is None for value in ids[0].values], bool)
-        elif rows[-1] and rows.sum() <= (1 if column is grid.get("policy") else policies):
+            found |= rows & np.isnan(ids[0].numbers)
+        elif rows[-1] and rows.sum() <= (len(policy.values) if policy not in (None, column) else 1):
             found |= rows
-        elif column is not grid.get("policy"):
-            found |= rows & column.having(_SURELY_SUMMARY.search)
-    # Around numbered trials, a first row of units and a last row of totals may have any label.
-    unnumbered = first.having(lambda text: not is_score(text))
-    if len(grid) >= 5 and unnumbered.sum() == 1:
-        numbers = (number(str(c.values[c.codes[-1]]).rstrip("%")) for c in grid.columns)
-        found[0] |= unnumbered[0] and not any(
-            is_score(str(c.values[c.codes[0]])) for c in grid.columns
-        )
-        found[-1] |= unnumbered[-1] and any(n not in (None, 0, 1) for n in numbers)
-    found[0] |= all(_RULE.fullmatch(str(c.values[c.codes[0]])) for c in grid.columns if c.name)
-    return found | _unnumbered_totals(grid, ids[0] if ids else first, found) | _sums(grid)
+        elif column is not policy:
+            found |= rows & column.having(SURELY_SUMMARY.search)
+    top = [str(column.values[column.codes[0]]) for column in grid.columns if column.name]
+    found[0] |= all(map(_RULE.fullmatch, top))
+    for numbers in {first, *ids[:1]}:
+        unnumbered = numbers.having(lambda text: not is_score(text))
+        if not 0 < unnumbered.sum() < len(grid) / 3:
+            continue
+        # Units may stand above the trials, and more totals below the first.
+        is_alone = numbers is first and len(grid) >= 5 and unnumbered.sum() == 1
+        found[0] |= is_alone and unnumbered[0] and not any(map(is_score, top))
+        found |= np.logical_or.accumulate(found & np.logical_and.accumulate(unnumbered[::-1])[::-1])
+        for column in grid.columns:  # a mean of 0s and 1s, or any number in the last row
+            trials = column.take(~unnumbered)
+            if (is_alone and unnumbered[-1]) or (trials.sample and form_of(trials) == "flags"):
+                is_mean = column.each(lambda v: is_score(str(v)) and yes_or_no(v) is None, bool)
+                found |= unnumbered & is_mean
+    return found
 
 
 def _sums(grid: Grid) -> Mask:
     """Under any label, the row of each policy's totals that is the sum of its other rows."""
-    none = np.zeros(len(grid), bool)
     if not all(field in grid for field in ("policy", "task", "successes", "rollouts")):
-        return none
+        return np.zeros(len(grid), bool)
     policy = grid["policy"].codes
-    found = np.bincount(policy)[policy] > 2
-    for column in (grid["successes"], grid["rollouts"]):
-        counts = column.spread([number(value) or 0 for value in column.values], float)
+    found: Mask = (np.bincount(policy)[policy] > 2) & (policy.max() > 0)
+    for counts in (np.nan_to_num(grid[field].numbers) for field in ("successes", "rollouts")):
         found &= 2 * counts == np.bincount(policy, counts)[policy]
-    return found if (np.bincount(policy, found) == 1).all() and policy.max() > 0 else none
-
-
-def _unnumbered_totals(grid: Grid, numbers: Column, found: Mask) -> Mask:
-    """Rows with no trial's number that end a table after its total, or hold a mean of 0s and 1s."""
-    unnumbered = numbers.having(lambda text: not is_score(text))
-    if not 0 < unnumbered.sum() < len(grid) / 3:
-        return found
-    at_end = np.logical_and.accumulate(unnumbered[::-1])[::-1]
-    totals = np.logical_or.accumulate(found & at_end)
-    for column in grid.columns:
-        if column is not numbers and form_of(trials := column.take(~unnumbered)) == "flags":
-            is_mean = [is_score(str(value)) and yes_or_no(value) is None for value in column.values]
-            totals |= unnumbered & column.spread(is_mean, bool) & bool(trials.sample)
-    return totals
+    return found & bool((np.bincount(policy, found) == 1).all())
 
 
 def _filled(column: Column, grid: Grid) -> Column:
@@ -120,26 +118,3 @@ def _filled(column: Column, grid: Grid) -> Column:
         return column
     grid.warnings.append(f"An empty {column.name} was read as the one above it.")
     return Column(column.header, column.take(starts[named.cumsum() - 1]).cells, column.rows)
-
-
-def matching(grid: Grid, where: Sequence[str]) -> Mask:
-    """The rows that --where asks for."""
-
-    def key(value: object) -> object:
-        return name_key(clean_text(value)) if (found := number(value)) is None else found
-
-    wanted = defaultdict(set)
-    for header, _, value in (each.partition("=") for each in where):
-        if (column := grid.find(header.strip())) is None:
-            raise grid.lacks([f"{quoted(header)} (--where)"])
-        wanted[column].add(key(value))
-    keep = np.ones(len(grid), bool)
-    for column, keys in wanted.items():
-        keep &= column.spread([key(value) in keys for value in column.values], bool)
-        if not keep.any():
-            grid.warnings.append(
-                f"No row of {grid.name} matches --where. Its {column.name} is"
-                f" {listed(column.sample)}."
-            )
-            break
-    return keep

@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from robot_arena.sheets.fields import ACTION, REPEAT, has_word, words_of
 from robot_arena.sheets.headers import header_key, listed
-from robot_arena.sheets.rollouts.fields import ACTION, REPEAT, has_word, words_of
-from robot_arena.sheets.rollouts.parts import SPARE, Part
+from robot_arena.sheets.rollouts.experiment import CONDITION
+from robot_arena.sheets.rollouts.parts import Part
 from robot_arena.sheets.tables import TableError
 
 FilePath = str | os.PathLike[str]
@@ -25,17 +26,13 @@ _STEP = re.compile(r"(?:step|ckpt|checkpoint|epoch|iter)?[\W\d_]+k?|last|best|fi
 
 def files_of(table: Sources) -> list[tuple[str | None, Any]]:
     """Each file or table, with the policy that it was given."""
-    files: list[tuple[str | None, Any]]
-    if isinstance(table, str | os.PathLike):
-        files = [_named(table)]
-    elif isinstance(table, list | tuple) and all(map(_is_path, table)):
+    table = [table] if isinstance(table, str | os.PathLike) else table
+    if isinstance(table, list | tuple) and table and all(map(_is_path, table)):
         files = [_named(each) for each in table]
     elif isinstance(table, Mapping) and table and all(map(_is_path, table.values())):
         files = [(str(name), Path(path)) for name, path in table.items()]
     else:
         return [(None, table)]
-    if not files:
-        raise TableError("Name at least one file.")
     real = pd.Index([os.path.realpath(path) for _, path in files])
     if real.has_duplicates:
         twice = files[real.duplicated().argmax()][1]
@@ -43,19 +40,21 @@ def files_of(table: Sources) -> list[tuple[str | None, Any]]:
     return files
 
 
-def path_parts(file: Path, usual_name: str) -> tuple[str, ...]:
-    path = Path(os.path.normpath(file.absolute()))
+def path_parts(file: Any, usual_name: str) -> tuple[str, ...]:
+    path = Path(os.path.normpath(file.absolute()) if isinstance(file, Path) else "")
     stem = Path(path.name.removesuffix(".gz")).stem.removesuffix("_aggregate")
-    return (*path.parent.parts, "" if header_key(stem) == usual_name else stem)
+    return (*path.parent.parts, "" if header_key(stem) == header_key(usual_name) else stem)
 
 
 def label_by_path(parts: Sequence[Part], given: Mapping[str, str]) -> None:
     """Give each part a policy if it has none, and a task or a condition if its path holds one."""
     given = {field: header for field, header in given.items() if PLACE.fullmatch(header)}
     free = [part for part in parts if not part.is_named]
-    if _share_one_policy(free):
-        for part in free:  # one checkpoint, run in several ways
-            del part.frame["policy"]
+    if len(free) > 1 and all("policy" in part.frame and not part.is_log for part in free):
+        policies = {name for part in free for name in part.frame["policy"].unique()}
+        if len(policies) == 1 and not _are_apart(free, range(len(free))):
+            for part in free:  # one checkpoint, run in several ways
+                del part.frame["policy"]
     unnamed = [part for part in free if "policy" not in part.frame or "policy" in given]
     for group in filter(None, (unnamed, [part for part in free if part not in unnamed])):
         levels = _levels([part.path for part in group])
@@ -66,14 +65,14 @@ def label_by_path(parts: Sequence[Part], given: Mapping[str, str]) -> None:
                 raise TableError(f"--column: the paths differ only in {listed(levels)}.")
             roles |= dict.fromkeys(levels if level == "path" else [level], field)
         for at, part in enumerate(group):
-            labels: dict[str, list[str]] = {}
             for level, names in levels.items():
-                other = SPARE + ("run" if _are_runs(names) else "file")
-                labels.setdefault(roles.get(level, other), []).append(names[at])
-            if group is unnamed:
-                labels.setdefault("policy", [next(filter(None, part.path[::-1]), "policy")])
-            for field, names in labels.items():
-                part.labels[field] = "/".join(names)
+                field = roles.get(level, CONDITION + ("run" if _are_runs(names) else "file"))
+                part.labels[field] = "/".join(filter(None, (part.labels.get(field), names[at])))
+    for part in parts:
+        if part in unnamed:
+            part.labels.setdefault("policy", next(filter(None, part.path[::-1]), "policy"))
+        if "task" in part.labels and "task" in part.frame:
+            part.labels["suite"] = part.labels.pop("task")
 
 
 def without_shards(parts: Sequence[Part], warnings: list[str]) -> list[Part]:
@@ -107,13 +106,6 @@ def _named(file: FilePath) -> tuple[str | None, Path]:
             if os.path.lexists(path := Path(text[at + 1 :]).expanduser()):
                 return text[:at], path
     return None, Path(text)
-
-
-def _share_one_policy(parts: Sequence[Part]) -> bool:
-    if len(parts) < 2 or any(part.tool or "policy" not in part.frame for part in parts):
-        return False
-    names = {name for part in parts for name in part.frame["policy"].unique()}
-    return len(names) == 1 and not _are_apart(parts, [str(at) for at in range(len(parts))])
 
 
 def _levels(paths: Sequence[tuple[str, ...]]) -> dict[str, Sequence[str]]:
@@ -156,7 +148,7 @@ def _are_runs(names: Sequence[str]) -> bool:
     return all(REPEAT.fullmatch(header_key(name)) for name in names)
 
 
-def _are_apart(parts: Sequence[Part], names: Sequence[str]) -> bool:
+def _are_apart(parts: Sequence[Part], names: Sequence[object]) -> bool:
     """Whether files of different names have no task in common, as suites have not."""
     if not all("task" in part.frame for part in parts):
         return False

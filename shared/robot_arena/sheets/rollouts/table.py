@@ -6,11 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from robot_arena.sheets.tables import Indices
-
-Floats = NDArray[np.float64]
+from robot_arena.sheets.tables import Floats as Floats
+from robot_arena.sheets.tables import Indices, Mask
 
 
 class Labels(NamedTuple):
@@ -18,9 +16,6 @@ class Labels(NamedTuple):
 
     names: Sequence[Any]
     codes: Indices
-
-    def take(self, rows: Any) -> "Labels":
-        return Labels(self.names, self.codes[rows])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,7 +40,9 @@ class Rollouts:
     policy: Indices
     task: Indices
     score: Floats
-    """From 0 to 1."""
+    """From 0 to 1. NaN, for none, only until the rollouts are `counted`."""
+    original_score: Floats | None = None
+    """The score when the names could first be seen."""
     scene: Indices | None = None
     """Rollouts with one number had the same task and scene. Later scenes have higher numbers."""
     cycle: Indices | None = None
@@ -61,7 +58,7 @@ class Rollouts:
     """Why the rollout failed."""
     measures: Mapping[str, Floats] = field(default_factory=dict)
     """Other numbers about a rollout, such as `rate` and `waited`. NaN where not known."""
-    crashed: NDArray[np.bool_] | None = None
+    crashed: Mask | None = None
     doubts: tuple[Doubt, ...] = ()
     ordered: bool = True
     """False for totals, which do not say in which order the rollouts were run."""
@@ -83,14 +80,12 @@ class Rollouts:
 
         def taken(value: Any) -> Any:
             if isinstance(value, Labels):
-                return value.take(rows)
+                return Labels(value.names, value.codes[rows])
+            if isinstance(value, dict):
+                return {key: taken(each) for key, each in value.items()}
             return value[rows] if isinstance(value, np.ndarray) else value
 
-        changed = {name: taken(value) for name, value in vars(self).items()}
-        for name in ("conditions", "measures"):
-            changed[name] = {key: taken(value) for key, value in changed[name].items()}
-        changed["doubts"] = ()
-        return Rollouts(**changed)
+        return Rollouts(**taken(vars(self) | {"doubts": ()}))
 
 
 def group_numbers(*columns: Indices) -> Indices:
@@ -110,6 +105,12 @@ def _numbered(keys: Indices) -> Indices:
     np.minimum.at(first, keys, rows)
     first = first[keys]
     return np.asarray((first == rows).cumsum()[first] - 1)
+
+
+def splits(groups: Indices, by: Indices | None = None) -> bool:
+    """Whether some group has several values of `by`, or else several rows."""
+    parts = len(groups) if by is None else group_numbers(groups, by).max() + 1
+    return bool(parts > np.count_nonzero(np.bincount(groups + 1)))
 
 
 def occurrences(*columns: Indices) -> Indices:

@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robot_arena.stats.comparing.design import Design as Design
+from robot_arena.stats.comparing.design import Question, cycle_length
 from robot_arena.stats.comparing.design import Round as Round
-from robot_arena.stats.comparing.design import cycle_length
 from robot_arena.stats.comparing.result import Decision
 
 if TYPE_CHECKING:
-    from robot_arena.sheets.rollouts.table import Rollouts
     from robot_arena.stats.comparing.answer import CompareResult
 
 _SETTINGS = ("goal", "baseline", "margin", "threshold", "confidence", "budget", "blind")
@@ -101,24 +100,33 @@ def may_lag(rounds: int) -> int:
 
 def decide(design: Design, rounds: Sequence[Round]) -> Decision:
     """What `analyse` decides, without its intervals and words."""
+    from robot_arena.sheets.rollouts.experiment import counted, every_rollout
     from robot_arena.stats.comparing.verdict import verdict_of
 
-    table = _table(design, rounds)
-    if table is None:
+    if not (columns := columns_of(design, rounds)):
         return Decision(answer=None, best=None, running=design.policies, playing=design.policies)
+    table = counted(every_rollout(columns))
     return verdict_of(table, design.question).decision(table.policies)
 
 
 def analyse(design: Design, rounds: Sequence[Round], stopped: bool = False) -> "CompareResult":
     """The result so far. Means use every finished round, and the tests use whole cycles."""
-    from robot_arena.stats.comparing.engine import compare_rollouts, empty_result
+    from robot_arena.stats.comparing.engine import empty_result
 
-    table = _table(design, rounds, stopped)
-    if table is None:
-        return empty_result(design, stopped)
+    columns = columns_of(design, rounds, stopped)
+    return analyse_columns(columns, design.tasks) if columns else empty_result(design, stopped)
+
+
+def analyse_columns(columns: Mapping[str, Sequence[Any]], tasks: Sequence[str]) -> "CompareResult":
+    """The result of an experiment's rollouts and question, which are named as in its export."""
+    from robot_arena.sheets.rollouts.experiment import counted, every_rollout
+    from robot_arena.stats.comparing.engine import compare_rollouts
+
+    table = counted(every_rollout(columns))
+    asked = {name: table.settings[name] for name in vars(Question()) if name in table.settings}
     run = {table.tasks[index] for index in np.unique(table.task)}
-    not_run = tuple(task for task in design.tasks if task not in run)
-    return replace(compare_rollouts(table, design.question), tasks_not_run=not_run)
+    not_run = tuple(task for task in tasks if task not in run)
+    return replace(compare_rollouts(table, Question(**asked)), tasks_not_run=not_run)
 
 
 def export_columns(design: Design) -> list[str]:
@@ -183,14 +191,14 @@ def _rows(design: Design, rounds: Sequence[Round]) -> list[dict[str, Any]]:
     return rows
 
 
-def _table(design: Design, rounds: Sequence[Round], stopped: bool = False) -> "Rollouts | None":
-    """None while a policy has no round that counts: the others cannot be called better than it."""
-    from robot_arena.sheets.rollouts.experiment import experiment_rollouts
+def columns_of(design: Design, rounds: Sequence[Round], stopped: bool = False) -> dict[str, Any]:
+    """`export_rows` as columns, with one value for each setting.
 
+    Empty while a policy has no round that counts: the others cannot be called better than it.
+    """
     rows = _rows(design, rounds)
     if len({row["policy"] for row in rows if row["score"] is not None}) < len(design.policies):
-        return None
+        return {}
     names = [*export_columns(design), *sorted(set().union(*rows))]
     settings = {name: [value] for name, value in _settings(design, stopped).items()}
-    columns = {n: settings.get(n) or [row.get(n) for row in rows] for n in dict.fromkeys(names)}
-    return experiment_rollouts(columns)
+    return {n: settings.get(n) or [row.get(n) for row in rows] for n in dict.fromkeys(names)}
