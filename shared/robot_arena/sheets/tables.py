@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from robot_arena.errors import UserError
+
 Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -15,7 +17,7 @@ Mask = NDArray[np.bool_]
 NAMED = {"organization": "organizations", "evaluator": "evaluators", "category": "categories"}
 
 
-class TableError(ValueError):
+class TableError(UserError, ValueError):
     """A table cannot be used. The message is written for the person who made it."""
 
 
