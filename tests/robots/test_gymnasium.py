@@ -107,6 +107,14 @@ def test_limits_widen_and_holding_keeps_targets_and_only_what_is_wanted_is_rende
     assert list(rig.observe()[0]) == ["render"]
 
 
+@pytest.mark.parametrize(("options", "counted"), [({}, [1.5]), ({"limits": [-1, 1]}, [1.1, 1.5])])
+def test_a_small_overshoot_of_the_robots_own_range_is_not_counted(simulate, options, counted):
+    rig = simulate(id="toy_envs:Reach-v0", **options)
+    for value in (1, 1.1, 1.5):
+        action = rig.command("action", row := np.float32([value]), rig.observe()[1], None)
+        assert action == 1 and rig.was_limited("action", row, action) == (value in counted)
+
+
 def test_batched_tensors_and_cameras_that_end_in_the_same_key(simulate):
     rig = simulate(id="toy_envs:Batched-v0")
     images, state = rig.observe()

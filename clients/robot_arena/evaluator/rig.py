@@ -30,6 +30,8 @@ _BEFORE_CONNECTING = (
     "Connecting turns the motors off for a moment, and a raised arm falls. "
     "Support it, unless it lies at rest."
 )
+# A share of a range. Learned policies overshoot a fully open or closed gripper by up to this.
+_OVERSHOOT = 0.1
 
 FindPlatform = Callable[[str, Platform | None], Platform]
 """Returns the arena's description, given a name and the station's own description if it has one."""
@@ -198,8 +200,16 @@ class Rig:
     def was_limited(
         self, space: str, row: NDArray[np.float32], command: NDArray[np.float32]
     ) -> bool:
-        """Whether the limits changed `row`. Rounding a binary gripper is no change."""
+        """Whether the limits changed `row` in a way that the robot itself would not have.
+
+        Rounding a binary gripper is no change, nor is clipping a small overshoot of its own range.
+        """
         changed = command != row
+        own = self.derived or BUILT_IN.get(self.driver.abilities.platform or "")
+        if changed.any() and own and "limits" not in self._config.robot_options:
+            low, high = np.float32([own.actions[space].low, own.actions[space].high])
+            small = abs(command - row) <= _OVERSHOOT * (high - low)
+            changed &= ~(small & (command == np.clip(row, low, high)))
         changed[list(self.platform.actions[space].binary)] = False
         return bool(changed.any())
 
