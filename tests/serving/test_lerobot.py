@@ -1,6 +1,7 @@
 """Tiny random checkpoints of LeRobot's real policies, against LeRobot's own rollout of them."""
 
 import contextlib
+import json
 import os
 import shutil
 import subprocess
@@ -38,7 +39,28 @@ KINDS = [
     "pi05-lora",
     "pi05-relative",
     "pi05-memory",
+    "cosmos3_edge",
+    "cosmos3_nano",
+    "dm05",
+    "fastwam",
+    "fastwam-video",
+    "fineart_vla",
+    "flux3",
+    "g05",
+    "g05-relative",
+    "lawam",
+    "lingbot_va",
+    "lingbot_vla_v2",
+    "longwam",
+    "molmoact2",
+    "nat_vla",
+    "nat_vla-streamed",
+    "praxis",
+    "vla_jepa",
+    "wall_oss_05",
+    "wall_x",
 ]
+WITH_RTC = ["pi05", "pi05-relative", "fineart_vla", "lingbot_vla_v2", "molmoact2", "nat_vla"]
 OLD_KINDS = ["act", "act-ensemble", "diffusion"]
 SEED = 7
 JOINTS = [f"j{number}.pos" for number in range(6)]
@@ -56,7 +78,7 @@ ARM = arm(["front"])
 
 
 class Bench(contextlib.ExitStack):
-    def __init__(self, python, folder, kinds):
+    def __init__(self, python, folder, kinds, unserved=()):
         super().__init__()
         self.python, self.folder = python, folder
         with pytest.MonkeyPatch.context() as patch:
@@ -64,17 +86,18 @@ class Bench(contextlib.ExitStack):
             patch.setenv("OMP_NUM_THREADS", "1")
             patch.setenv("HF_HUB_OFFLINE", "1")
             patch.setenv("HF_MODULES_CACHE", str(folder / "modules"))
-            subprocess.run([python, "-m", "make_tiny_checkpoints", folder, *kinds], check=True)
+            patch.setenv("HF_HUB_CACHE", str(folder / "hub"))
+            command = [python, "-m", "make_tiny_checkpoints", folder, *kinds, *unserved]
+            subprocess.run(command, check=True)
             if "pi05" in kinds:
                 (folder / "sitecustomize.py").write_text("import tiny_lerobot")
             # One process for all of a test module's checkpoints, since its imports are slow.
             self.processes = self.enter_context(contextlib.closing(Processes()))
             patch.setattr("robot_arena.serving.loading.Processes", lambda log: self.processes)
             sources = {kind: self.source(kind) for kind in kinds}
-            if "pi05" in kinds:
-                for kind in ("pi05", "pi05-relative"):
-                    rtc = {"execution": "rtc", "rtc": {"execution_horizon": "6"}}
-                    sources[f"{kind} rtc"] = self.source(kind, **rtc)
+            for kind in (kind for kind in kinds if kind in WITH_RTC):
+                rtc = {"execution": "rtc", "rtc": {"execution_horizon": "6"}}
+                sources[f"{kind} rtc"] = self.source(kind, **rtc)
             self.served = self.enter_context(loading(sources)).serve(ARM)
 
     def source(self, kind, **options):
@@ -89,7 +112,7 @@ class Bench(contextlib.ExitStack):
     def rollout(self, kind):
         """LeRobot's observations and actions, with the joints in the platform's order."""
         with np.load(self.folder / kind / "rollout.npz") as saved:
-            columns = np.argsort(OWN_ORDER) if kind.endswith("relative") else slice(None)
+            columns = np.argsort(OWN_ORDER) if kind == "pi05-relative" else slice(None)
             return {k: v if k == "images" else v[..., columns] for k, v in saved.items()}
 
     def assert_plays_as_lerobot(self, kind):
@@ -101,12 +124,13 @@ class Bench(contextlib.ExitStack):
                 played.append(queue.pop(0))
                 another.observe(joint_position=state[::-1], front=255 - image)
                 another.ask(seed=SEED + 1)
-        np.testing.assert_allclose(played, rollout["actions"], atol=1e-4)
+        np.testing.assert_allclose(played, rollout["actions"], atol=1e-4, equal_nan=False)
 
 
 @pytest.fixture(scope="module")
 def bench(lerobot_python, tmp_path_factory):
-    with Bench(lerobot_python, tmp_path_factory.mktemp("checkpoints"), KINDS) as bench:
+    folder = tmp_path_factory.mktemp("checkpoints")
+    with Bench(lerobot_python, folder, KINDS, ["wall_oss_05-cropped"]) as bench:
         yield bench
 
 
@@ -116,12 +140,17 @@ def old_bench(lerobot044, tmp_path_factory):
         yield bench
 
 
+def test_every_type_that_lerobot_has_is_compared(bench):
+    types = (bench.folder / "types.txt").read_text().split()
+    assert {*types} == {kind.partition("-")[0] for kind in KINDS}
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_actions_are_lerobots_own_beside_another_episode(bench, kind):
     bench.assert_plays_as_lerobot(kind)
 
 
-@pytest.mark.parametrize("kind", ["pi05", "pi05-relative"])
+@pytest.mark.parametrize("kind", WITH_RTC)
 def test_real_time_chunks_are_lerobots_own(bench, kind):
     rollout, chunks, guidance = bench.rollout(kind), [], {}
     with Client(bench.served[f"{kind} rtc"].url, ARM) as guided:
@@ -149,6 +178,7 @@ def test_real_time_chunks_are_lerobots_own(bench, kind):
         ("act", {"execution": "overlap"}, 6),
         ("diffusion", {"execution": "overlap"}, 7),
         ("diffusion", {}, 3),
+        ("fastwam", {"execution": "overlap"}, 8),
         # LeRobot cuts its predictions to n_action_steps.
         ("groot", {"execution": "overlap"}, 3),
         ("smolvla", {"execution": "rtc"}, 12),
@@ -182,6 +212,25 @@ def test_a_fine_tune_asks_only_for_the_cameras_that_it_was_trained_on(bench):
     assert (handshake["cameras"], handshake["native_images"]) == (["front"], True)
     with pytest.raises(DriverError, match="cameras are front, not camera2"):
         bench.policy("smolvla", cameras={"camera2": "wrist"}).fit(arm())
+
+
+def test_a_camera_without_statistics_is_optional_only_if_the_model_acts_without_it(bench, tmp_path):
+    def with_two_cameras(kind):
+        copy = shutil.copytree(bench.folder / kind / "pretrained_model", tmp_path / kind)
+        config = json.loads((copy / "config.json").read_text())
+        state, image, *_ = config["input_features"].values()
+        images = {f"observation.images.{name}": image for name in ("wrist", "spare")}
+        config["input_features"] = {"observation.state": state, **images}
+        (copy / "config.json").write_text(json.dumps(config))
+        return bench.policy(copy).fit(arm())
+
+    assert with_two_cameras("pi05")["optional_cameras"] == ["wrist", "spare"]
+    assert with_two_cameras("vla_jepa")["optional_cameras"] == []
+
+
+def test_the_actions_width_is_what_the_postprocessor_gives(bench):
+    with pytest.raises(DriverError, match="actions have 5 values"):
+        bench.policy("wall_oss_05-cropped").fit(ARM)
 
 
 def test_another_joint_order_is_refused_where_the_platform_was_not_given(bench):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from robot_arena.foreign.errors import DriverError
-from robot_arena.serving.lerobot_inputs import match_inputs
+from robot_arena.serving.lerobot_inputs import match_inputs, uncertain_cameras
 from robot_arena.wire.platforms import BUILT_IN
 from tests.support.platforms import ARM
 
@@ -13,7 +13,8 @@ STATE, SCENE = "observation.state", "observation.environment_state"
 
 def about(inputs, kind="act", trained=None):
     known = {"trained": trained or {}, "renamed": [], "pads_state": kind != "act"}
-    return {"type": kind, "inputs": inputs, **known}
+    found = {"type": kind, "inputs": inputs, **known}
+    return found | {"optional": uncertain_cameras(found)}
 
 
 def images(*names):

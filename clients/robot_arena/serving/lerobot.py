@@ -1,7 +1,7 @@
 """A LeRobot checkpoint as a source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +18,7 @@ from robot_arena.serving.lerobot_inputs import (
     looks_like_libero,
     match_inputs,
     trained_shapes,
+    uncertain_cameras,
 )
 from robot_arena.serving.processes import Processes
 from robot_arena.serving.source import Policy, Source, ask_once, python_of
@@ -113,15 +114,18 @@ class _Checkpoint(Policy):
             raise DriverError(f"{source.lerobot} has been overwritten")
         self.check(source)
         # A model that loads and cannot act is refused now, and not at the robot.
-        blank = {
-            name: np.zeros((*shape[1:], 3), "u1") if len(shape) == 3 else np.zeros(shape, "f4")
-            for name, shape in trained_shapes(self._about).items()
-        }
+        shapes = trained_shapes(self._about)
         try:
-            self._ask("trial", source, 0, task="", steps=[blank] * self._about["history"])
+            self._about["action_width"] = self._try_out(shapes).shape[1]
         except DriverError as error:
             raise DriverError(f"this {self._about['type']} cannot be served: {error}") from None
-        self.end_episode("trial")
+        # Some models mask a camera that they are not given, and others fail without it.
+        self._about["optional"] = uncertain = uncertain_cameras(self._about)
+        if uncertain and sum(len(shape) == 3 for shape in shapes.values()) > 1:
+            try:
+                self._try_out({name: shapes[name] for name in shapes if name != uncertain[-1]})
+            except DriverError:
+                self._about["optional"] = []
 
     def check(self, playback: Playback) -> None:
         kind, most = self._about["type"], self._about["rows"]
@@ -182,6 +186,17 @@ class _Checkpoint(Policy):
 
     def unload(self) -> None:
         self._process.call("unload", self.weights_key)
+
+    def _try_out(self, shapes: Mapping[str, Sequence[int]]) -> NDArray[Any]:
+        blank = {
+            name: np.zeros((*shape[1:], 3), "u1") if len(shape) == 3 else np.zeros(shape, "f4")
+            for name, shape in shapes.items()
+        }
+        try:
+            steps = [blank] * self._about["history"]
+            return self._ask("trial", self._source, 0, task="hold still", steps=steps)
+        finally:
+            self.end_episode("trial")
 
     def _ask(self, episode: str, how: Playback, seed: int | None, **request: Any) -> NDArray[Any]:
         execution, rtc = how.execution or "wait", self._source.rtc

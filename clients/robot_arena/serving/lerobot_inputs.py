@@ -100,6 +100,13 @@ def trained_shapes(about: Mapping[str, Any]) -> dict[str, Sequence[int]]:
     return {name: shape for name, shape in shapes.items() if name not in unused}
 
 
+def uncertain_cameras(about: Mapping[str, Any]) -> list[str]:
+    """The images that a fine-tune does not tell whether it was trained on."""
+    images = [name for name, shape in trained_shapes(about).items() if len(shape) == 3]
+    certain = images if about["type"] in FROM_SCRATCH else (*about["trained"], *about["renamed"])
+    return [name for name in images if name not in certain]
+
+
 def match_inputs(
     about: Mapping[str, Any],
     platform: Platform | None,
@@ -112,7 +119,6 @@ def match_inputs(
     if unknown := [camera for camera in renamed if camera not in own.values()]:
         known = ", ".join(own.values()) or "none"
         raise DriverError(f"the checkpoint's cameras are {known}, not {unknown[0]}")
-    certain = {*about["trained"], *about["renamed"], *(n for n in own if own[n] in renamed)}
     libero = platform is not None and _is_libero(platform)
     # LeRobot's names for LIBERO's second camera, and for the only camera of a simulator.
     usual = {"image2": "wrist_image"} if libero else {}
@@ -124,7 +130,7 @@ def match_inputs(
         state,
         resized=from_scratch,
         state_may_be_shorter=about["pads_state"] and shapes[STATE] == about["inputs"][STATE],
-        optional=() if from_scratch else [name for name in own if name not in certain],
+        optional=[name for name in about["optional"] if own[name] not in renamed],
         turned=libero,
     )
     if platform:

@@ -16,6 +16,8 @@ from lerobot.policies.factory import get_policy_class, make_policy_config, make_
 from lerobot.utils.random_utils import set_seed
 
 ROOT, STATE, SEED, STEPS, TASK = Path(sys.argv[1]), "observation.state", 7, 7, "pick up the cup"
+# Steps enough for a second chunk that is made from what the policy remembers.
+LONGER = {"longwam": 19, "lingbot_va": 14, "praxis": 26, "molmoact2": 9}
 IS_OLD = lerobot.__version__.startswith("0.4")
 JOINTS = [f"j{number}.pos" for number in (2, 0, 1, 3, 5, 4)]
 WORDS = str(ROOT / "words")
@@ -66,6 +68,7 @@ OPTIONS = {
     },
     "pi0": FLOW,
     "pi05": FLOW,
+    "fineart_vla": {**FLOW, "enable_fast_action_loss": False},
     "pi05-lora": FLOW,
     "pi05-relative": {**FLOW, "use_relative_actions": True, "action_feature_names": JOINTS},
     "pi05-memory": {**FLOW, "use_proprioceptive_memory": True, "memory_stride": 2},
@@ -115,6 +118,14 @@ OPTIONS = {
     },
 }
 
+VARIANTS = {
+    "nat_vla-streamed": {"rtc_steps": 2, "n_action_steps": 4},
+    "wall_oss_05-cropped": {"postprocess_action_dim": 5},
+    "g05-relative": {"use_relative_actions": True, "use_stepwise_action_norm": True},
+    "fastwam-video": {"return_predicted_video": True},
+}
+WITH_RTC = ("pi05", "pi05-relative", "fineart_vla", "lingbot_vla_v2", "molmoact2", "nat_vla")
+
 
 def statistics(shape):
     values = {"min": 0, "max": 20, "q01": 0, "q99": 20, "mean": 10, "std": 2}
@@ -124,17 +135,23 @@ def statistics(shape):
 
 def save(name, folder):
     kind = name.partition("-")[0]
-    fine_tune = kind in ("pi0", "pi05", "smolvla")
+    fine_tune = kind in ("pi0", "pi05", "smolvla", "fineart_vla")
+    options = OPTIONS[name] if name in OPTIONS else BUILDERS[kind]() | VARIANTS.get(name, {})
     images = BASE if fine_tune else SQUARE if kind in ("tdmpc", "gaussian_actor") else FRONT
+    images = options.pop("images", images)
+    # What is not a field of the config: the policy's other arguments, and what training sets.
+    arguments, extras = options.pop("arguments", {}), options.pop("extras", {})
     inputs = {key: PolicyFeature(FeatureType.VISUAL, shape) for key, shape in images.items()}
+    noise = options.pop("noise", 0.05)
     config = make_policy_config(
         kind,
         input_features={STATE: PolicyFeature(FeatureType.STATE, (32 if fine_tune else 6,))}
         | inputs,
         output_features={"action": PolicyFeature(FeatureType.ACTION, (6,))},
         device="cpu",
-        **OPTIONS[name],
+        **options,
     )
+    vars(config).update(extras)
     seen = {STATE: (6,), "action": (6,), next(iter(images)): (3, 1, 1)}
     stats = {key: statistics(shape) for key, shape in seen.items()}
     before, after = make_pre_post_processors(config, dataset_stats=stats)
@@ -143,10 +160,12 @@ def save(name, folder):
             step.model_name = str(ROOT / "qwen3")
     if fine_tune:
         next(step for step in before.steps if hasattr(step, "rename_map")).rename_map = RENAMED
-    policy = get_policy_class(kind)(config)
+    policy = get_policy_class(kind)(config, **arguments)
     with torch.no_grad():  # Layers that start at zero would hide a wrong image.
         for parameter in policy.parameters():
-            parameter += 0.05 * torch.randn_like(parameter)
+            # Praxis leaves its weights unset.
+            start = 0 if kind == "praxis" else parameter
+            parameter.copy_(start + noise * torch.randn_like(parameter))
     if name.endswith("lora"):
         config.pretrained_path = ROOT / "pi05/pretrained_model"
         policy = policy.wrap_with_peft(peft_cli_overrides={"method_type": "LORA", "r": 2})
@@ -186,7 +205,8 @@ def roll_out(folder, steps):
     engine = SyncInferenceEngine(policy, before, after, {}, [], TASK, "cpu", "")
     engine.reset()
     set_seed(SEED)
-    return [engine.get_action(step) for step in steps]
+    outputs = map(engine.get_action, steps)
+    return [(each["action"] if isinstance(each, dict) else each).float() for each in outputs]
 
 
 def real_time_chunks(folder, steps):
@@ -196,12 +216,16 @@ def real_time_chunks(folder, steps):
 
     policy, before, after = load(folder)
     policy.config.rtc_config = RTCConfig(execution_horizon=6)
-    policy.init_rtc_processor()
+    if hasattr(policy, "init_rtc_processor"):
+        policy.init_rtc_processor()
     # This runner takes the checkpoint's own names, and would demand the base's shapes.
     next(step for step in before.steps if hasattr(step, "rename_map")).rename_map = {}
     policy.validate_chunk_input_features = lambda features: None
-    names, mode = tuple(policy.config.action_feature_names or ()), ExecutionMode.RTC_GUIDED
-    [camera] = RENAMED.values()
+    names, mode = (
+        tuple(getattr(policy.config, "action_feature_names", None) or ()),
+        ExecutionMode.RTC_GUIDED,
+    )
+    camera = next(iter(policy.config.image_features))
     features = (
         FeatureSpec(STATE, (6,), "float32", semantics="joints"),
         FeatureSpec(camera, (480, 640, 3), "uint8", kind="rgb", semantics="front"),
@@ -219,9 +243,9 @@ def real_time_chunks(folder, steps):
     set_seed(SEED)
     chunks, earlier = [], {}
     for step in steps[:3]:
-        seen = {RENAMED.get(key, key): values for key, values in step.items()}
+        seen = dict(zip((STATE, camera), step.values(), strict=True))
         chunk = runner.predict(ObservationSnapshot(seen, 0.0, TASK, 0), mode=mode, **earlier)
-        chunks.append(chunk.canonical_actions)
+        chunks.append(chunk.canonical_actions.float())
         earlier = {
             "inference_delay": 2,
             "model_continuation": chunk.model_actions[-7:],
@@ -230,20 +254,31 @@ def real_time_chunks(folder, steps):
     return chunks
 
 
-if not IS_OLD:
-    from tiny_backbones import save_backbones
-
-    save_backbones(ROOT, TASK.split())
-for name in sys.argv[2:]:
+def make(name):
     folder, random = ROOT / name / "pretrained_model", np.random.default_rng(0)
     folder.mkdir(parents=True)
+    set_seed(0)
     camera, (_, *size) = save(name, folder)
-    states = 20 * random.random((STEPS, 6), np.float32)
+    count = LONGER.get(name, STEPS)
+    states = 20 * random.random((count, 6), np.float32)
     # Large patches, which survive being scaled down.
-    patches = random.integers(256, size=(STEPS, 4, 4, 3), dtype="u1")
+    patches = random.integers(256, size=(count, 4, 4, 3), dtype="u1")
     images = patches.repeat(size[0] // 4, axis=1).repeat(size[1] // 4, axis=2)
-    steps = [{STATE: states[n], camera: images[n]} for n in range(STEPS)]
+    steps = [{STATE: states[n], camera: images[n]} for n in range(count)]
     results = {"actions": torch.stack(roll_out(folder, [dict(step) for step in steps]))}
-    if name in ("pi05", "pi05-relative"):
+    if name in WITH_RTC:
         results["rtc"] = torch.stack(real_time_chunks(folder, steps))
     np.savez(ROOT / name / "rollout.npz", states=states, images=images, **results)
+
+
+if not IS_OLD:
+    import tiny_language_models
+    import tiny_world_models
+    from tiny_backbones import save_backbones
+
+    save_backbones()
+    BUILDERS = vars(tiny_language_models) | vars(tiny_world_models)
+if __name__ == "__main__":
+    for name in sys.argv[2:]:
+        make(name)
+    (ROOT / "types.txt").write_text(" ".join(PreTrainedConfig.get_known_choices()))

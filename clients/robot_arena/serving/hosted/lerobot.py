@@ -62,13 +62,14 @@ class Checkpoints:
         with explained("the checkpoint failed"):
             if episode not in self._episodes:
                 checkpoint = self._loaded[key]
-                self._episodes[episode] = checkpoint, checkpoint.start_episode(**settings)
+                runner = checkpoint.start_episode(**settings)
+                self._episodes[episode] = checkpoint.idle[settings["execution"]], runner
             return self._episodes[episode][1].infer(**request)
 
     def end_episode(self, episode: str) -> None:
         if episode in self._episodes:
-            checkpoint, runner = self._episodes.pop(episode)
-            checkpoint.end_episode(runner)
+            idle, runner = self._episodes.pop(episode)
+            idle.append(runner)
 
     def close(self) -> None:
         """It holds nothing open."""

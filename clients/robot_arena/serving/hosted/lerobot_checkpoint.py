@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import gc
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,11 @@ class Checkpoint:
             pretrained_path=folder,
             preprocessor_overrides={"device_processor": {"device": config.device}},
         )
-        self._first = runner_for(policy, *processors)
-        self._idle = [self._first]
+        runner = runner_for(policy, *processors)
+        # One that has run may hold threads or CUDA graphs, which cannot be copied.
+        self._unused = _copy(runner)
+        # By execution, since rtc needs gradients through what a model has cached.
+        self.idle: dict[str, list[Runner]] = {"wait": [runner], "overlap": [], "rtc": []}
 
     def describe(self) -> dict[str, Any]:
         """`inputs` has the names that the preprocessor takes, which it may then rename.
@@ -47,7 +51,7 @@ class Checkpoint:
         A fine-tune's config keeps its base's cameras and state width. Its statistics are those
         of the data that it was trained on, so they tell which of these it really has.
         """
-        runner, config = self._first, self._first.policy.config
+        runner, config = self._unused, self._unused.policy.config
         steps = runner.before.steps
         renamed = {new: old for s in steps for old, new in getattr(s, "rename_map", {}).items()}
         # A step's state has keys such as observation.state.mean.
@@ -60,7 +64,7 @@ class Checkpoint:
         inputs = {
             renamed.get(name, name): list(feature.shape)
             for name, feature in config.input_features.items()
-            if "empty_camera" not in name
+            if "empty_camera" not in name and all(feature.shape)
         }
         return {
             "type": config.type,
@@ -68,7 +72,6 @@ class Checkpoint:
             "trained": {name: seen[name] for name in inputs if name in seen},
             "renamed": list(renamed.values()),
             "pads_state": getattr(config, "max_state_dim", None) in inputs.get(OBS_STATE, ()),
-            "action_width": config.action_feature.shape[0],
             "action_names": getattr(config, "action_feature_names", None),
             "history": runner.history,
             "rows": runner.most_rows,
@@ -76,18 +79,17 @@ class Checkpoint:
         }
 
     def start_episode(self, **settings: Any) -> Runner:
-        if self._idle:
-            runner = self._idle.pop()
-        else:
-            # Everything but the weights is copied, since a policy may keep state anywhere.
-            policy = self._first.policy
-            shared = {id(tensor): tensor for tensor in (*policy.parameters(), *policy.buffers())}
-            runner = copy.deepcopy(self._first, shared)
+        idle = self.idle[settings["execution"]]
+        runner = idle.pop() if idle else _copy(self._unused)
         runner.start(**settings)
         return runner
 
-    def end_episode(self, runner: Runner) -> None:
-        self._idle.append(runner)
+
+def _copy(runner: Runner) -> Runner:
+    """Everything but the weights is copied, since a policy may keep state anywhere."""
+    # Not `policy.parameters()`, from which some policies hide their frozen encoders.
+    weights = [each for each in gc.get_objects() if issubclass(type(each), torch.nn.Parameter)]
+    return copy.deepcopy(runner, {id(each): each for each in (*weights, *runner.policy.buffers())})
 
 
 def _policy(config: Any, folder: str, base: str | None) -> Any:

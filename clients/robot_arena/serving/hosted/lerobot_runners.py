@@ -12,16 +12,18 @@ from lerobot import processor
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.utils.random_utils import get_rng_state, set_rng_state, set_seed
 
-# LeRobot's chunk prediction does not take these: pi0_fast gives fewer rows than it declares, and
-# the others remember their last few observations.
-_QUEUED = ("diffusion", "multi_task_dit", "pi0_fast", "tdmpc", "vqbet")
+# LeRobot's chunk prediction does not take these: pi0_fast gives fewer rows than it declares,
+# fastwam is trained on later images too, and the others remember their last few observations.
+_QUEUED = ("diffusion", "fastwam", "multi_task_dit", "pi0_fast", "tdmpc", "vqbet")
 
 
 def runner_for(policy: Any, before: Any, after: Any) -> Runner:
     if not hasattr(policy, "chunk_inference_spec") or policy.config.type in _QUEUED:
         return (Runner if _queue(policy) is None else QueueRunner)(policy, before, after)
     with contextlib.suppress(ValueError, NotImplementedError):
-        if policy.chunk_inference_spec().current_observation_only:
+        # With `rtc_steps`, nat_vla starts its next chunk in the middle of the last one.
+        streams = getattr(policy.config, "rtc_steps", 0)
+        if policy.chunk_inference_spec().current_observation_only and not streams:
             return ChunkRunner(policy, before, after)
     return Runner(policy, before, after)
 
@@ -127,6 +129,8 @@ class ChunkRunner(Runner):
         super().__init__(policy, before, after)
         self._spec = policy.chunk_inference_spec()
         self.most_rows = self._spec.prediction_steps
+        cropped = getattr(policy.config, "postprocess_action_dim", None)
+        self._width = cropped or policy.config.action_feature.shape[0]
         self.executions = ("wait", "overlap", "rtc")[: 3 if supports_rtc_inference(policy) else 2]
 
     def _configure(self, execution: str, rows: int | None, rtc: Any) -> None:
@@ -160,7 +164,7 @@ class ChunkRunner(Runner):
                 self.before(batches[-1]),
                 spec=self._played,
                 mode=self._mode,
-                canonical_action_dim=self.policy.config.action_feature.shape[0],
+                canonical_action_dim=self._width,
                 model_action_dim=last.model_actions.shape[1] if last else None,
                 device=self.policy.config.device,
                 rtc_horizon=self._horizon,
