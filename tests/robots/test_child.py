@@ -54,7 +54,7 @@ def test_arrays_cross_the_channel_whole():
 def test_what_runs_in_a_child_is_python_37_and_needs_nothing_else_of_ours():
     names = {"evaluator.__init__", "datasets.writer"}
     names |= {f"serving.hosted.{path.stem}" for path in CLIENTS.glob("*/serving/hosted/*.py")}
-    names |= {f"foreign.{name}" for name in ("channel", "errors", "host")}
+    names |= {f"foreign.{name}" for name in ("channel", "errors", "host", "imports")}
     names |= {f"robots.{path.stem}" for path in (CLIENTS / "robot_arena/robots").glob("*.py")}
     for name in names:
         source = (CLIENTS / "robot_arena" / f"{name.replace('.', '/')}.py").read_text()

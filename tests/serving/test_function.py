@@ -118,6 +118,14 @@ def test_a_wrong_function_is_refused_without_running_its_module(folder, capfd, o
     assert "loading" not in capfd.readouterr().err
 
 
+def test_in_an_experiment_a_function_needs_only_the_cameras_that_it_names(folder):
+    for named, needed in ((None, []), (["hand"], ["hand"])):
+        source = FunctionSource(function="mine:act", cameras=named)
+        with served(source, ARM, folder) as server, Client(server.url, ARM) as asking:
+            assert asking.config.required_cameras == needed
+            assert list(asking.config.cameras) == (named or ["front", "hand"])
+
+
 def test_a_camera_that_the_platform_lacks_is_refused(folder):
     source = FunctionSource(function="mine:act", cameras=["top"])
     with (

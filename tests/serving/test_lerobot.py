@@ -122,7 +122,8 @@ class Bench(contextlib.ExitStack):
                 one.observe(joint_position=state, front=image)
                 queue = queue or list(one.ask(seed=SEED))
                 played.append(queue.pop(0))
-                another.observe(joint_position=state[::-1], front=255 - image)
+                # Of the size that the format check sends.
+                another.observe(joint_position=state[::-1], front=255 - image[:288, :512])
                 another.ask(seed=SEED + 1)
         np.testing.assert_allclose(played, rollout["actions"], atol=1e-4, equal_nan=False)
 

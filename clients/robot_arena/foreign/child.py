@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -45,21 +46,23 @@ def find_python(name: str | Path, folder: Path = Path()) -> Path:
 
 
 class Child:
-    """Makes `MODULE:CLASS(*arguments)` under `python`. Call it from one thread at a time."""
+    """Makes `MODULE:CLASS(*arguments)` under `python`. Any thread may call it."""
 
     def __init__(self, python: Path, subject: str, path: str, *arguments: object) -> None:
         """`subject` names the child in messages."""
-        self._subject = subject
+        self._subject, self._lock = subject, threading.Lock()
+        # Set if it ends of its own accord.
+        self.died = threading.Event()
         ours, theirs = socket.socketpair()
         # Room for a step's images, so that the two processes need not take turns to pass them.
         with contextlib.suppress(OSError):
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 * 2**20)
-        lifeline, self._lifeline = os.pipe()
+        lifeline, self._lifeline = socket.socketpair()
         self._channel, self.ended = Channel(ours), False
         environment = {k: v for k, v in os.environ.items() if k != "ARENA_TOKEN"}
         environment["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
         package = os.pathsep.join(sys.modules["robot_arena"].__path__)
-        descriptors = (theirs.fileno(), lifeline)
+        descriptors = (theirs.fileno(), lifeline.fileno())
         try:
             self._process = subprocess.Popen(
                 [python, "-u", "-c", _BOOTSTRAP, package, *map(str, descriptors)],
@@ -72,7 +75,7 @@ class Child:
             )
         finally:
             theirs.close()
-            os.close(lifeline)
+            lifeline.close()
         try:
             self.call(path, *arguments)
         except DriverError:
@@ -81,17 +84,19 @@ class Child:
 
     def call(self, method: str, *arguments: object, seconds: float | None = None) -> Any:
         """The method's result. If the call is broken off or outlasts `seconds`, the child ends."""
-        if self.ended:
-            raise DriverError(f"{self._subject} has ended")
         try:
-            self._channel.send([method, arguments])
-            self._await_reply(seconds)
-            reply = self._channel.receive()
+            with self._lock:
+                if self.ended:
+                    raise DriverError(f"{self._subject} has ended")
+                self._channel.send([method, arguments])
+                self._await_reply(seconds)
+                reply = self._channel.receive()
         except TimeoutError:
             self.end()
             raise DriverError(f"{self._subject} did not {method} within {seconds:g} s") from None
         except (EOFError, OSError):
             self.end()
+            self.died.set()
             status = self._process.returncode
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise DriverError(f"{self._subject} ended unexpectedly ({cause})") from None
@@ -104,10 +109,9 @@ class Child:
 
     def end(self) -> None:
         """Returns once the child has closed its object and exited."""
-        if not self.ended:
-            self.ended = True
-            os.close(self._lifeline)
-            self._channel.close()
+        self.ended = True
+        self._lifeline.close()
+        self._channel.close()
         try:
             self._process.wait(CLOSE_SECONDS + 1)
         except subprocess.TimeoutExpired:

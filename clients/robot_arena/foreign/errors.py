@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-class DriverError(Exception):
+class DriverError(ValueError):
     """A robot's driver or a checkpoint cannot go on. The text says what to fix."""
 
 

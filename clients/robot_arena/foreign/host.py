@@ -1,13 +1,12 @@
 """The child process's program: it makes one object, and answers calls of its methods.
 
-The object's `close()` runs however the parent goes. If it has a `silence_seconds` that is not
+The object's `close()`, if it has one, runs however the parent goes. If its `silence_seconds` is not
 None, its `on_silence()` runs when no call has come for that long.
 """
 
 from __future__ import annotations
 
 import contextlib
-import importlib
 import os
 import signal
 import socket
@@ -19,17 +18,9 @@ from typing import Any
 
 from robot_arena.foreign.channel import Channel
 from robot_arena.foreign.errors import DriverError, explained
+from robot_arena.foreign.imports import resolve
 
 CLOSE_SECONDS = 10
-
-
-def resolve(path: str) -> Any:
-    """The object that `MODULE:NAME` names."""
-    module, _, names = path.partition(":")
-    found: Any = importlib.import_module(module)
-    for name in names.split("."):
-        found = getattr(found, name)
-    return found
 
 
 class _Host:
@@ -53,7 +44,7 @@ class _Host:
                     self._answer()
         finally:
             self._interruptible = False
-            if self._hosted is not None:
+            if hasattr(self._hosted, "close"):
                 self._hosted.close()
 
     def _answer(self) -> None:

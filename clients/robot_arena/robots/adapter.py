@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from robot_arena.foreign.errors import DriverError, explained
-from robot_arena.foreign.host import resolve
+from robot_arena.foreign.imports import resolve
 from robot_arena.robots.gliding import PoseNotReached
 from robot_arena.robots.interface import ABILITY_METHODS, REQUIRED_METHODS, Abilities
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import importlib
-import os
 import random
 import re
-import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from robot_arena.foreign.errors import DriverError
-from robot_arena.robots.interface import Abilities, Observation
+from robot_arena.robots.interface import Observation
+from robot_arena.robots.simulator import Simulator, import_simulator
 
 ACTION_SPACE = "action"
 RENDERED = "render"
@@ -22,34 +20,10 @@ _SUCCESS_KEYS = ("is_success", "success", "succeed")
 _TOLERANCE = 5
 
 
-def import_simulator(module: str) -> Any:
-    """Imports it, set to render without a screen if there is none."""
-    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-        os.environ.setdefault("MUJOCO_GL", "egl")
-    # Jobs fill the cores already, and threads only slow a simulator's small matrices.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise DriverError(
-            f"{module.partition('.')[0]} cannot be imported by {sys.executable} ({error}): set "
-            "`python` to that of the simulator's environment"
-        ) from None
-
-
-class GymnasiumRobot:
+class GymnasiumRobot(Simulator):
     """docs/guides/gymnasium.md describes the options."""
 
-    abilities = Abilities(
-        sets_scene=True,
-        scores_itself=True,
-        ends_episodes=True,
-        describes_platform=True,
-        holds=True,
-        selects_cameras=True,
-        real_time=False,
-    )
-    _env: Any = None
+    abilities = Simulator.abilities._replace(describes_platform=True)
 
     def __init__(
         self,
@@ -124,9 +98,6 @@ class GymnasiumRobot:
             images[RENDERED] = _array(self._env.render())
         return Observation(images=images, **state)
 
-    def start(self, action_space: str) -> None:
-        """There is one action space."""
-
     def act(self, action: Any) -> None:
         self._seen, reward, terminated, truncated, info = self._env.step(self._native(action))
         self._last_action = action
@@ -155,14 +126,6 @@ class GymnasiumRobot:
                 "robot_options give `success_key`, or `returns: [worst, best]` to score by reward"
             )
         return float(self._succeeded)
-
-    def stop(self) -> None:
-        """It moves only in `act`."""
-
-    def close(self) -> None:
-        if self._env is not None:
-            self._env.close()
-        self._env = None
 
     def _make(self) -> Any:
         try:

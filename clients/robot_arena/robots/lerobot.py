@@ -7,9 +7,8 @@ import importlib
 import inspect
 import json
 import pkgutil
-import re
 import shlex
-import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,14 +16,16 @@ from typing import Any
 import numpy as np
 
 from robot_arena.foreign.errors import DriverError
+from robot_arena.foreign.imports import require_lerobot
 from robot_arena.robots import gliding, lerobot_joints
-from robot_arena.robots.interface import Abilities, Observation
+from robot_arena.robots.interface import Abilities, Observation, Robot
 
 # Shares of a joint's range.
 MAX_STEP = 0.1
 TOLERANCE = 0.25
 
-OLDEST_VERSION = (0, 4, 4)
+# LeKiwi's client repeats its last observation for as long as its host sends none.
+_SILENT_SECONDS = 2
 _REFUSED = {
     "unitree_g1": "it states no joint ranges, and falls if it is moved to a pose or disconnected. "
     "Run it from your own loop, with `station: manual`",
@@ -32,10 +33,12 @@ _REFUSED = {
 }
 
 
-class LeRobot:
+class LeRobot(Robot):
     """docs/guides/lerobot.md describes the options. `config` is LeRobot's own."""
 
     abilities = Abilities(describes_platform=True, parks=True, holds=True, limp_on_connect=True)
+    _seen: object = None
+    _repeated_since: float | None = None
 
     def __init__(
         self,
@@ -97,6 +100,8 @@ class LeRobot:
 
     def observe(self) -> Observation:
         seen = self._robot.get_observation()
+        if self._type == "lekiwi_client":
+            self._require_new(seen)
         images = {
             name: seen[name]
             for name, kind in self._robot.observation_features.items()
@@ -115,9 +120,6 @@ class LeRobot:
         pose = dict(zip(self._columns, self._rest.tolist()))
         self._pose_file.write_text(json.dumps({"pose": pose, "valid_for": self._joint_frame()}))
         self._glide_to(self._start)
-
-    def start(self, action_space: str) -> None:
-        """There is one action space."""
 
     def act(self, action: Any) -> None:
         reach = np.where(self._is_position, self._max_step, np.inf)
@@ -166,6 +168,15 @@ class LeRobot:
                 "the robot is not calibrated, or its motors hold another calibration. In "
                 f"LeRobot's environment, run: {_calibration_command(config)}"
             )
+
+    def _require_new(self, seen: object) -> None:
+        now = time.monotonic()
+        if seen is not self._seen:
+            self._seen, self._repeated_since = seen, None
+        elif self._repeated_since is None:
+            self._repeated_since = now
+        elif now - self._repeated_since > _SILENT_SECONDS:
+            raise DriverError("LeKiwi's host has stopped; see its --host.connection_time_s")
 
     def _state_names(self) -> dict[str, list[str]]:
         """The features in each part of the state."""
@@ -231,19 +242,11 @@ class LeRobot:
 def _make_robot(config: Mapping[str, Any]) -> Any:
     if config.get("type") in _REFUSED:
         raise DriverError(f"robot: {config['type']} cannot be driven: {_REFUSED[config['type']]}")
-    try:
-        from lerobot import __version__ as version
+    require_lerobot()
+    import draccus
+    from lerobot import cameras, robots
+    from lerobot.utils.import_utils import register_third_party_plugins
 
-        if tuple(map(int, re.findall(r"\d+", version)[:3])) < OLDEST_VERSION:
-            raise DriverError(f"{sys.executable} has LeRobot {version}; 0.4.4 or later is needed")
-        import draccus
-        from lerobot import cameras, robots
-        from lerobot.utils.import_utils import register_third_party_plugins
-    except ImportError as error:
-        raise DriverError(
-            f"lerobot cannot be imported by {sys.executable} ({error}): set `python` to that of "
-            "your LeRobot environment"
-        ) from None
     # A type is known once its module is imported. Some need packages that are not installed.
     for package in (cameras, robots):
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from robot_arena.foreign.errors import DriverError
-from robot_arena.robots.gymnasium import import_simulator
-from robot_arena.robots.interface import Abilities, Observation
+from robot_arena.robots.interface import Observation
+from robot_arena.robots.simulator import Simulator, import_simulator
 
 # LeRobot's limits. openpi's are the same, but for 220 in libero_spatial.
 STEPS = {
@@ -25,25 +25,16 @@ _SETTLING_STEPS = 10
 _OPEN = -1.0
 
 
-class LiberoRobot:
+class LiberoRobot(Simulator):
     """docs/guides/gymnasium.md describes the options."""
 
-    abilities = Abilities(
-        sets_scene=True,
-        scores_itself=True,
-        ends_episodes=True,
-        holds=True,
-        selects_cameras=True,
-        real_time=False,
-        platform="LIBERO",
-    )
+    abilities = Simulator.abilities._replace(platform="LIBERO")
 
     def __init__(self, cameras: Mapping[str, str], suite: str = "", size: int = 256) -> None:
         if suite not in STEPS:
             raise DriverError(f"robot_options: suite: must be one of {', '.join(STEPS)}")
         self._suite = import_simulator("libero.libero.benchmark").get_benchmark_dict()[suite]()
         self.episode_steps, self._size = STEPS[suite], size
-        self._env: Any = None
         self._choose(0, 0)
         self.reset()
 
@@ -93,9 +84,6 @@ class LiberoRobot:
         state = np.concatenate([seen["robot0_eef_pos"], turn, seen["robot0_gripper_qpos"]])
         return Observation(images=images, state=state)
 
-    def start(self, action_space: str) -> None:
-        """There is one action space."""
-
     def act(self, action: Any) -> None:
         self._seen, _, self._succeeded, _ = self._env.step(action)
         self._gripper = float(action[-1])
@@ -108,14 +96,6 @@ class LiberoRobot:
 
     def progress(self) -> float:
         return float(self._succeeded)
-
-    def stop(self) -> None:
-        """It moves only in `act`."""
-
-    def close(self) -> None:
-        if self._env is not None:
-            self._env.close()
-        self._env = None
 
     def _choose(self, task: int, seed: int, initial_state: str | None = None) -> None:
         states = self._suite.get_task_init_states(task)

@@ -18,6 +18,7 @@ _HOSTED = "function:Function"
 
 
 class FunctionSource(Source):
+    KEY = "function"
     # MODULE:NAME or FILE.py:NAME. It takes a request, and returns rows of actions.
     function: str
     python: str | None = None
@@ -29,10 +30,6 @@ class FunctionSource(Source):
     cameras: list[str] | None = None
     image_resolution: Resolution | None = None
     history: int = 1
-
-    @property
-    def location(self) -> str:
-        return self.function
 
     def resolved(self, folder: Path, python: str | Path | None = None) -> Self:
         python = python_of(self.python, folder, python)

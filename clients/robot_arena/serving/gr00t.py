@@ -28,6 +28,7 @@ _DROID_ROWS = 15
 
 
 class Gr00tSource(Source):
+    KEY = "gr00t"
     # As tcp://HOST:PORT.
     gr00t: str
     # It is also taken for a platform with DROID's keys.
@@ -41,10 +42,6 @@ class Gr00tSource(Source):
     # Images are padded to this size. Without it they keep the camera's.
     image_resolution: Resolution | None = None
 
-    @property
-    def location(self) -> str:
-        return self.gr00t
-
     def resolved(self, folder: Path, python: str | Path | None = None) -> Self:
         from robot_arena.serving.gr00t_client import Gr00tClient
 
@@ -53,11 +50,8 @@ class Gr00tSource(Source):
         if not (given := re.fullmatch(r"(?:tcp://)?([\w.-]+)(:\d{1,5})?/?", self.gr00t)):
             raise ValueError("gr00t: give the server's address, as tcp://HOST:PORT")
         address = f"tcp://{given[1]}{given[2] or ':5555'}"
-        try:
-            with contextlib.closing(Gr00tClient(address)) as client:
-                client.call("ping", _PING_SECONDS)
-        except DriverError as error:
-            raise ValueError(str(error)) from None
+        with contextlib.closing(Gr00tClient(address)) as client:
+            client.call("ping", _PING_SECONDS)
         return self.model_copy(update={"gr00t": address})
 
     def fingerprint(self) -> str:

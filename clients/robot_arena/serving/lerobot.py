@@ -31,6 +31,7 @@ _USUAL_SPACE = "joint_position"
 
 
 class LeRobotSource(Source):
+    KEY = "lerobot"
     # A folder, or a name on the hub.
     lerobot: str
     python: str | None = None
@@ -45,10 +46,6 @@ class LeRobotSource(Source):
     trust_remote_code: bool = False
     # Fields of LeRobot's RTCConfig.
     rtc: dict[str, str | int | float] = {}  # noqa: RUF012
-
-    @property
-    def location(self) -> str:
-        return self.lerobot
 
     @property
     def step(self) -> int | None:

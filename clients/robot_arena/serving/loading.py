@@ -53,9 +53,13 @@ class Loading(contextlib.ExitStack):
         self._loaded: Future[None] = Future()
         threading.Thread(target=self._load_all, daemon=True).start()
 
+    def wait(self) -> None:
+        """Returns once every source has loaded, or raises the refusal of one."""
+        self._loaded.result()
+
     def serve(self, platform: Platform | None, address: Address = _LOOPBACK) -> dict[str, Served]:
         """Waits for the loading, and serves each source."""
-        self._loaded.result()
+        self.wait()
         served = {}
         for name, policy in self._policies.items():
             source, fingerprint = self._sources[name], self._fingerprints[name]
@@ -67,6 +71,13 @@ class Loading(contextlib.ExitStack):
                     fingerprint += f" {source.rows} rows"
                 handshake["fingerprint"] = fingerprint
                 if platform:
+                    # An experiment's function that names no cameras gets those of its station.
+                    if (
+                        address is _LOOPBACK
+                        and handshake["cameras"] is None
+                        and not platform.official
+                    ):
+                        handshake["cameras"] = handshake["optional_cameras"] = platform.cameras
                     _require_fit(handshake, platform)
                     handshake["platform"] = platform.name
                 turn = partial(self._turn, policy)
@@ -81,7 +92,7 @@ class Loading(contextlib.ExitStack):
     def _about(self, name: str) -> Iterator[None]:
         try:
             yield
-        except (DriverError, ValueError) as error:
+        except ValueError as error:
             raise self._refusal(name, error) from None
 
     def _load_all(self) -> None:

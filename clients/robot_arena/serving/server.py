@@ -2,7 +2,6 @@
 
 import contextlib
 import hmac
-import ipaddress
 import secrets
 import threading
 import uuid
@@ -18,6 +17,7 @@ from websockets.sync.server import ServerConnection, serve
 
 from robot_arena.foreign.errors import DriverError, explained
 from robot_arena.serving.source import Policy
+from robot_arena.wire.addresses import is_loopback as is_loopback
 from robot_arena.wire.codec import MAX_FRAME_BYTES, RESET_REPLY, pack, unpack
 from robot_arena.wire.config import MAX_ROWS, PLAYBACK_HEADER, Playback
 
@@ -128,10 +128,3 @@ class PolicyServer:
     def _end(self, episode: str) -> None:
         with contextlib.suppress(DriverError):
             self.policy.end_episode(episode)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

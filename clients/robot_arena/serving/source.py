@@ -1,9 +1,10 @@
 """What every source is: a description that can be checked quickly, and the policy that it loads."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 from pydantic import model_validator
@@ -54,6 +55,8 @@ class Policy(ABC):
 class Source(Playback, ABC):
     """A policy's entry in an experiment's file, or the options of `arena policy serve`."""
 
+    # The field that holds its folder, function or address.
+    KEY: ClassVar[str]
     action_space: str | None = None
 
     @model_validator(mode="after")
@@ -63,9 +66,8 @@ class Source(Playback, ABC):
         return self
 
     @property
-    @abstractmethod
     def location(self) -> str:
-        """The folder, function or address."""
+        return str(getattr(self, self.KEY))
 
     @property
     def step(self) -> int | None:
@@ -98,18 +100,10 @@ class Source(Playback, ABC):
 
 def python_of(own: str | None, folder: Path, usual: str | Path | None) -> str | None:
     """The absolute path of the Python that a source names, or else `usual`."""
-    try:
-        return str(find_python(own, folder)) if own else str(usual) if usual else None
-    except DriverError as error:
-        raise ValueError(str(error)) from None
+    return str(find_python(own, folder)) if own else str(usual) if usual else None
 
 
 def ask_once(python: str | None, hosted: tuple[str, ...], method: str, *arguments: object) -> Any:
     """One call of a class in the package `hosted`, while a source is being resolved."""
-    processes = Processes()
-    try:
+    with contextlib.closing(Processes()) as processes:
         return processes.get(python, *hosted).call(method, *arguments)
-    except DriverError as error:
-        raise ValueError(str(error)) from None
-    finally:
-        processes.close()

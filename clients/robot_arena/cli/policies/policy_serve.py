@@ -84,7 +84,6 @@ def serve(
     ] = None,
 ) -> None:
     """Serve a LeRobot checkpoint, a function or a GR00T server as a policy, until Ctrl-C."""
-    from robot_arena.foreign.errors import DriverError
     from robot_arena.serving.loading import Loading
     from robot_arena.serving.server import Address
 
@@ -99,7 +98,7 @@ def serve(
             print(served.url, flush=True)
             served.failed.wait()
             raise CommandError("the policy's process has ended")
-    except (DriverError, ValueError) as error:
+    except ValueError as error:
         raise CommandError(str(error)) from None
 
 

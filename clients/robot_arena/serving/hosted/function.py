@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from robot_arena.foreign.errors import DriverError, explained
-from robot_arena.foreign.host import resolve
+from robot_arena.foreign.imports import resolve
 from robot_arena.serving.hosted import send_output_to
 
 
@@ -59,6 +59,3 @@ class Function:
 
     def end_episode(self, episode: str) -> None:
         self._episodes.pop(episode, None)
-
-    def close(self) -> None:
-        """It holds nothing open."""

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import gc
 import os
-import re
-import sys
-from importlib.util import find_spec
 from typing import Any
 
-from robot_arena.foreign.errors import DriverError, explained
+from robot_arena.foreign.errors import explained
+from robot_arena.foreign.imports import require_lerobot
 from robot_arena.serving.hosted import send_output_to
-
-_OLDEST = (0, 4, 4)
 
 
 class Checkpoints:
     def __init__(self, log: str | None) -> None:
         send_output_to(log)
+        require_lerobot()
         # Idle threads would otherwise spin, and take the cores from a simulator.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self._loaded: dict[str, Any] = {}
@@ -25,8 +22,6 @@ class Checkpoints:
 
     def download(self, name: str, revision: str | None) -> str:
         """The folder of a model on the hub."""
-        if find_spec("huggingface_hub") is None:
-            raise DriverError(f"{name} is not a folder, and a hub's name needs LeRobot's `python`")
         with explained(f"{name} is not a folder, and the hub does not give it"):
             from huggingface_hub import snapshot_download
 
@@ -41,7 +36,6 @@ class Checkpoints:
 
     def load(self, key: str, folder: str, *options: Any) -> dict[str, Any]:
         """Loads a checkpoint unless it is there, and describes it."""
-        _require_lerobot()
         with explained(f"{folder} cannot be loaded"):
             from robot_arena.serving.hosted.lerobot_checkpoint import Checkpoint
 
@@ -70,19 +64,3 @@ class Checkpoints:
         if episode in self._episodes:
             idle, runner = self._episodes.pop(episode)
             idle.append(runner)
-
-    def close(self) -> None:
-        """It holds nothing open."""
-
-
-def _require_lerobot() -> None:
-    try:
-        import lerobot
-    except ImportError as error:
-        raise DriverError(
-            f"lerobot cannot be imported by {sys.executable} ({error}): give the Python of "
-            "your LeRobot environment, with --python or `python:`"
-        ) from None
-    version = tuple(map(int, re.findall(r"\d+", lerobot.__version__)[:3]))
-    if version and version < _OLDEST:
-        raise DriverError(f"LeRobot 0.4.4 or later is needed, and this is {lerobot.__version__}")
