@@ -115,6 +115,9 @@ def test_a_killed_client_leaves_the_arm_holding_and_the_next_finds_its_way_back(
     admit(arena, "one")
     admit(arena, "two")
     with Console(station.configure(arena, **keys, max_steps=5000)) as console:
+        console.answer_until("clear")
+        assert "a raised arm falls" in console.text and servos.torque == {0}
+        console.type("")
         console.answer_until("ready A")
         console.type("")
         wait_for(lambda: servos.goals[-1][0] > 3000)

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import subprocess
 import threading
 
 import msgpack
@@ -17,6 +18,7 @@ from robot_arena.serving.gr00t import Gr00tSource
 from robot_arena.wire.platforms import BUILT_IN
 from tests.serving.clients import Client, Refused, served
 from tests.support.platforms import ARM
+from tests.support.stack import ARENA
 
 LANGUAGE = "annotation.language.language_instruction"
 DROID = {
@@ -178,3 +180,26 @@ def test_a_server_that_is_not_there_is_refused(tmp_path, monkeypatch):
         Gr00tSource(gr00t=server.url).resolved(tmp_path)
     with pytest.raises(ValueError, match="as tcp://HOST:PORT"):
         Gr00tSource(gr00t="ws://127.0.0.1:5555").resolved(tmp_path)
+
+
+@pytest.mark.slow
+def test_an_experiments_file_compares_two_settings_of_a_server(tmp_path, monkeypatch):
+    monkeypatch.setenv("ARENA_HOME", str(tmp_path / "home"))
+    with Server(["top"], {"hand": 2}, {"hand": 2}) as server:
+        entry = {"gr00t": server.url, "state": {"hand": "mark"}}
+        keys = {
+            "name": "served",
+            "station": {"robot": "robot_arena.experiments.practice:Reacher", "max_steps": 20},
+            "policies": {"wait": entry, "overlap": entry | {"execution": "overlap"}},
+            "tasks": ["reach the mark"],
+            "budget": 4,
+        }
+        (file := tmp_path / "served.yaml").write_text(json.dumps(keys))
+        command = [*ARENA, "experiment", "run", file, "--jobs", "1", "--format", "json"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert done.returncode == 0, done.stderr
+    # The stand-in answers with the state that it gets, so it leads to the mark.
+    policies = json.loads(done.stdout)["policies"]
+    assert {each["policy"]: each["mean"] for each in policies} == {"wait": 1, "overlap": 1}
+    assert server.task == "reach the mark"

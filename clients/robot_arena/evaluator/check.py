@@ -62,7 +62,9 @@ def check_station(
     with contextlib.closing(Driver.load(config, still=True)) as driver:
         rig = Rig(config, driver, find_platform)
         warning = rig.warning_before_connecting
-        if warning and not (confirm(warning) if confirm else not rig.was_left_holding):
+        if warning and confirm and not confirm(warning):
+            raise EvaluationError("the robot was not connected")
+        if warning and not confirm and rig.was_left_holding:
             raise EvaluationError(f"the arm may be holding its pose. {warning} Then use --yes")
         notes += rig.connect()
         moments = [time.monotonic()]

@@ -207,7 +207,7 @@ class Rig:
         changed = command != row
         own = self.derived or BUILT_IN.get(self.driver.abilities.platform or "")
         if changed.any() and own and "limits" not in self._config.robot_options:
-            low, high = np.float32([own.actions[space].low, own.actions[space].high])
+            low, high = np.array([own.actions[space].low, own.actions[space].high], np.float32)
             small = abs(command - row) <= _OVERSHOOT * (high - low)
             changed &= ~(small & (command == np.clip(row, low, high)))
         changed[list(self.platform.actions[space].binary)] = False

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_arena.evaluator import Observation
+from robot_arena.evaluator import Abilities, Observation
 
 
 class Arm:
@@ -43,3 +43,7 @@ class Arm:
 
     def close(self):
         self.log.write("close\n")
+
+
+class FallingArm(Arm):
+    abilities = Abilities(limp_on_connect=True)
