@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from benchmarks.manipulation_arenas import Arena, exported
 from robot_arena.cli.main import app
-from robot_arena.cli.output import CommandError
+from robot_arena.errors import UserError
 
 NAME = "=Lab [red]\x1b[2J"
 
@@ -48,6 +48,6 @@ def test_a_bad_table_is_one_message_and_an_option_settles_it(tmp_path):
     path = tmp_path / "votes.csv"
     path.write_text("policy_a,policy_b,preference\nant,bee,0\n")
     error = CliRunner().invoke(app, ["audit", str(path)]).exception
-    assert isinstance(error, CommandError) and "Row 2" in str(error)
+    assert isinstance(error, UserError) and "Row 2" in str(error)
     result = CliRunner().invoke(app, ["audit", str(path), "--preference-codes", "0,1"])
     assert "none" in result.stdout and "none could be checked" in result.stderr

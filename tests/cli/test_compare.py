@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from robot_arena.cli.main import app
-from robot_arena.cli.output import CommandError
+from robot_arena.errors import UserError
 from robot_arena.stats import compare
 from tests.support.stack import ARENA
 
@@ -116,10 +116,10 @@ def test_a_plan_needs_no_file():
     ],
 )
 def test_misuse_is_one_plain_message(flags, words):
-    with pytest.raises(CommandError, match=words):
+    with pytest.raises(UserError, match=words):
         arena("compare", *flags.split())
 
 
 def test_rank_points_a_sheet_of_rollouts_to_compare(sheet):
-    with pytest.raises(CommandError, match="arena compare"):
+    with pytest.raises(UserError, match="arena compare"):
         arena("rank", sheet)

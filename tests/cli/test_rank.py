@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from benchmarks.ranking_speed import columns
 from benchmarks.ranking_worlds import World
 from robot_arena.cli.main import app
-from robot_arena.cli.output import CommandError
+from robot_arena.errors import UserError
 from robot_arena.stats import METHODS, TaskOptions, rank
 
 NAMES = [r"$\nonsense{$", "=1+1", "[bold]方策"]
@@ -97,7 +97,7 @@ def test_a_win_rate_counts_a_tie_as_half_a_win(tmp_path):
     ],
 )
 def test_a_bad_flag_is_a_plain_message(file, flags, message):
-    with pytest.raises(CommandError, match=message):
+    with pytest.raises(UserError, match=message):
         arena("rank", file, *flags.split())
 
 
@@ -118,7 +118,7 @@ def test_a_study_writes_a_table_and_a_plot_for_each_experiment(file, progress, t
 
 def test_a_study_names_the_policy_that_the_progress_table_lacks(file, tmp_path):
     pd.DataFrame({NAMES[0]: [0.5], NAMES[2]: [0.1]}).to_csv(tmp_path / "all.csv", index=False)
-    with pytest.raises(CommandError, match=r"=1\+1"):
+    with pytest.raises(UserError, match=r"=1\+1"):
         arena("study", file, tmp_path / "all.csv", "--out", tmp_path)
 
 

@@ -4,25 +4,17 @@ from functools import partial
 
 import pytest
 
-from robot_arena.cli.output import CommandError
 from robot_arena.core.database.tables.facts import SIMULATED, Fact
 from robot_arena.core.database.tables.ledger import Entry
 from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.tables.sessions import Episode, Session, Upload
+from robot_arena.errors import UserError
 from robot_arena.importing import sending
 from robot_arena.ledger.tasks import CONSUMER as LEDGER
 from robot_arena.wire.client import ArenaClient
 from robot_arena.wire.errors import ArenaError
 from tests.cli.import_rig import served
-from tests.importing.samples import (
-    data_set,
-    dump,
-    media,
-    saved_reply,
-    session_id,
-    trial,
-    write_csv,
-)
+from tests.importing.samples import data_set, dump, media, saved_reply, session_id, trial, write_csv
 from tests.ranking.rig import embedded_only, ranked
 from tests.support.rows import drain
 from tests.support.stack import Stack
@@ -263,9 +255,9 @@ def test_refusals_change_nothing(arena, tmp_path):
     before = arena.everything()
     with pytest.raises(ArenaError, match="operator role"):
         arena.command("import", path, token=token)
-    with pytest.raises(CommandError, match="neither the data nor the arena has 'Nrth'"):
+    with pytest.raises(UserError, match="neither the data nor the arena has 'Nrth'"):
         arena.command("import", path, "--alias", "North Lab=N", "--alias", "Nrth=N")
-    with pytest.raises(CommandError, match="does not exist"):
+    with pytest.raises(UserError, match="does not exist"):
         arena.command("import", tmp_path / "nowhere")
     assert arena.everything() == before
     with arena.runtime.database.write() as db:

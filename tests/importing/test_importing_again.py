@@ -8,11 +8,11 @@ from itertools import cycle, permutations
 
 import pytest
 
-from robot_arena.cli.output import CommandError
 from robot_arena.core.backup.restoring import restore
 from robot_arena.core.database.tables.integrity import Void
 from robot_arena.core.database.tables.policies import Policy, PolicyVersion
 from robot_arena.core.database.tables.sessions import Correction, Episode, Session
+from robot_arena.errors import UserError
 from robot_arena.importing.overlaps import find_overlaps
 from robot_arena.stats.ranking import engine
 from robot_arena.wire.api import imports
@@ -147,7 +147,7 @@ def test_the_same_rows_under_a_new_name_wait_for_the_operators_word(arena, sheet
     rows = verdicts(20)
     arena.command("import", sheet(rows, "first.csv"))
     copy = sheet([*rows, "oak,elm,TIE"], "copy.csv")
-    with pytest.raises(CommandError, match=r"--overlap same \(or --name first.csv.*--overlap new"):
+    with pytest.raises(UserError, match=r"--overlap same \(or --name first.csv.*--overlap new"):
         arena.command("import", copy)
     assert arena.json("import", copy, "--overlap", "same")["sessions"]["taken"] == 1
     assert arena.json("import", copy)["sessions"]["taken"] == 0
@@ -158,7 +158,7 @@ def test_the_same_rows_under_a_new_name_wait_for_the_operators_word(arena, sheet
 @embedded_only
 def test_a_renamed_sheet_with_rows_put_in_counts_once(arena, sheet):
     arena.command("import", sheet(OLD, "first.csv"))
-    with pytest.raises(CommandError, match="--overlap same"):
+    with pytest.raises(UserError, match="--overlap same"):
         arena.command("import", path := sheet(INSERTED + OTHER[:9], "final.csv"))
     assert arena.json("import", path, "--overlap", "same")["sessions"]["taken"] == 11
     assert counted(arena) == tally(INSERTED + OTHER[:9])
@@ -304,7 +304,7 @@ def test_sheets_that_the_last_release_imported_count_once(upgraded):
     assert counted(upgraded) == before
     assert Counter(each.instruction for each in upgraded.all(Session))["open the drawer"] == 130
     assert {each.open_source for each in upgraded.all(Policy)} == {None}
-    with pytest.raises(CommandError, match=r"before the upgrade.*--overlap same"):
+    with pytest.raises(UserError, match=r"before the upgrade.*--overlap same"):
         upgraded.command("import", RELEASED / "tuesday.csv")
     upgraded.command("import", RELEASED / "tuesday.csv", "--overlap", "same")
     assert counted(upgraded).total() == 50 + 50 + 130 + 12
@@ -314,7 +314,7 @@ def test_sheets_that_the_last_release_imported_count_once(upgraded):
 def test_such_a_sheet_may_have_grown_or_been_corrected(upgraded, sheet):
     total, rows = counted(upgraded).total(), (RELEASED / "monday.csv").read_text().split()[1:]
     path = sheet(flipped(rows, 9), "monday.csv")
-    with pytest.raises(CommandError, match="--overlap same"):
+    with pytest.raises(UserError, match="--overlap same"):
         upgraded.command("import", path)
     assert len(conflicts(upgraded, path, "--overlap", "same")) == 1
     upgraded.command("import", sheet([*rows, "oak,elm,TIE"], "monday.csv"))

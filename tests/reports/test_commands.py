@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from robot_arena.broker.reports.markdown import backslashed
 from robot_arena.cli.main import app
-from robot_arena.cli.output import CommandError
+from robot_arena.errors import UserError
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
 
@@ -62,7 +62,7 @@ def test_cells_that_are_not_text(labelled):
 
 
 def test_a_table_without_instructions(labelled):
-    with pytest.raises(CommandError, match="no instruction column"):
+    with pytest.raises(UserError, match="no instruction column"):
         labelled(b"chore,score\nlift it,1\n")
 
 

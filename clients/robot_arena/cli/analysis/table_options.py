@@ -8,7 +8,7 @@ import typer
 
 from robot_arena.cli.flags import Command, with_flags
 from robot_arena.cli.output import CommandError, note
-from robot_arena.sheets import ReadOptions, TableError
+from robot_arena.sheets import ReadOptions
 from robot_arena.sheets.tables import reading_of
 
 # The type, the default, what stands for the value, and the help.
@@ -29,20 +29,14 @@ _ANY_TABLE = ("column", "progress_scale", "preference_codes", "sheet", "encoding
 
 
 def reads_tables(*names: str) -> Callable[[Command], Command]:
-    """Give a command these flags, or those for comparisons, as its parameter `options`.
-
-    A `TableError` from the command becomes a plain message.
-    """
+    """Give a command these flags, or those for comparisons, as its parameter `options`."""
     names = names or (*_ANY_TABLE, "date_order")
 
     def decorate(command: Command) -> Command:
         def run(**arguments: Any) -> None:
             flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
             flags["column"] = _columns(flags.get("column") or [])
-            try:
-                command(**arguments, options=ReadOptions(**flags))
-            except TableError as error:
-                raise CommandError(str(error)) from error
+            command(**arguments, options=ReadOptions(**flags))
 
         return with_flags(command, run, map(_parameter, names))
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from robot_arena.cli.output import CommandError, Format, FormatOption, note, show
+from robot_arena.cli.output import Format, FormatOption, note, show
 
 
 def score_model(
@@ -15,15 +15,11 @@ def score_model(
     """Score how well the model in ARENA_LLM_* reads feedback. Needs no arena."""
     from robot_arena.core.settings import load_settings
     from robot_arena.reports.reading import scoring
-    from robot_arena.sheets import TableError
     from robot_arena.sheets.files import read_grid
 
-    try:
-        grid = read_grid(file, {"session_id": (), "feedback": ()})
-        ids = (text.strip().lower() for text in grid["session_id"].texts())
-        feedback = dict(zip(ids, grid["feedback"].texts(), strict=True))
-        scores = scoring.score_model(load_settings(), feedback, note)
-    except TableError as error:
-        raise CommandError(str(error)) from None
+    grid = read_grid(file, {"session_id": (), "feedback": ()})
+    ids = (text.strip().lower() for text in grid["session_id"].texts())
+    feedback = dict(zip(ids, grid["feedback"].texts(), strict=True))
+    scores = scoring.score_model(load_settings(), feedback, note)
     show([vars(score) for score in scores], output)
     note("The reference is model-labelled, and uses the built-in behaviours.")

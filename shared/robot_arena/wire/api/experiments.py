@@ -7,9 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, JsonValue
 
 from robot_arena.wire.api.base import Name, PageQuery, Reason, Request
-from robot_arena.wire.api.designs import MAX_BUDGET as MAX_BUDGET
 from robot_arena.wire.api.designs import Goal, Latency, Task
-from robot_arena.wire.api.past_experiments import PastExperiment as PastExperiment
 from robot_arena.wire.client import ArenaClient, segment
 from robot_arena.wire.config import Playback
 from robot_arena.wire.errors import ArenaError

@@ -1,3 +1,0 @@
-from robot_arena.local.connection import connect
-
-__all__ = ["connect"]
