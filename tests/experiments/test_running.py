@@ -8,11 +8,14 @@ from contextlib import closing
 
 import pytest
 
+from robot_arena.errors import UserError
 from robot_arena.evaluator import policy
 from robot_arena.evaluator.console import Pause, RunAgain
+from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.experiments import rounds
 from robot_arena.experiments.access import Access
+from robot_arena.wire.client import ArenaClient
 from robot_arena.wire.errors import ArenaError
 from tests.evaluator.test_amendments import raising
 from tests.evaluator.test_rollouts import GREETING, SLIDER, Slider
@@ -165,6 +168,19 @@ def test_servers_out_of_reach_are_named_with_their_cause_before_any_round(open_b
     with pytest.raises(EvaluationError, match=r"(?s)elm: .*not public.*oak: .*--local"):
         bench.run()
     assert not bench.statuses()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("birch", "no policy 'birch'"), (None, "elm: no server is at its address")],
+)
+def test_a_wrong_source_is_refused_before_a_real_arm_is_connected(bench, source, cause):
+    (stopped := bench.servers["elm"]).stop()
+    bench.write(policies={"oak": bench.servers["oak"].url, "elm": source or stopped.url})
+    access = Access.of(ArenaClient(bench.arena.url, bench.token), own_arena=True)
+    with pytest.raises(UserError, match=cause):
+        run_file(bench.path, access, bench.person, load_driver=lambda _: Driver.of(Slider()))
+    assert bench.person.asked == []
 
 
 def test_another_machines_relay_is_never_pointed_at_its_own_loopback(bench):

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.driver import Driver
@@ -21,10 +20,10 @@ from robot_arena.experiments.identity import station_id
 from robot_arena.experiments.jobs import job_count, other_jobs
 from robot_arena.experiments.manual import CommandPlayer, LoopPlayer, ManualPlayer
 from robot_arena.experiments.provenance import software, station_settings
+from robot_arena.experiments.reach import TRY_LOCAL, check_sources, check_within_reach
 from robot_arena.experiments.recovery import recover_rounds
 from robot_arena.experiments.rounds import Rounds, Turn, poll_seconds
 from robot_arena.foreign.child import find_python
-from robot_arena.serving.server import is_loopback
 from robot_arena.wire.api.designs import NewExperiment
 from robot_arena.wire.api.experiments import ENDED, Experiment
 from robot_arena.wire.api.rounds import RoundRequest
@@ -33,7 +32,6 @@ from robot_arena.wire.errors import ArenaError
 from robot_arena.wire.platforms import Platform
 
 _SLOW_SECONDS = 30
-_LOCAL = "To use an arena on this machine instead, run this again with --local."
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Run:
         loaded: Loading,
         options: Options,
     ) -> None:
-        _check_within_reach(file, access)
+        check_within_reach(file, access)
         self._file, self._access, self._console = file, access, console
         self._loaded, self._options = loaded, options
         self._station_id = station_id(file.station.folder, console.tell)
@@ -132,6 +130,10 @@ class Run:
             return request
         if self._file.sources:
             self._console.tell("Loading the policies.")
+        if not (began_on or robot.unattended):
+            # A wrong source is refused before an arm moves. A simulator starts meanwhile.
+            check_sources(self._file, self._access)
+            self._loaded.wait()
         # A changed file is then refused, and an ended experiment shown, without the robot.
         platform = self._find_platform(began_on, None) if began_on else robot.connect().platform
         self._served, request.platform = self._loaded.serve(platform), platform.name
@@ -198,7 +200,7 @@ class Run:
         lines = ["not every policy can be run:", *(f"  {s.name}: {s.problem}" for s in troubled)]
         if not self._access.own_arena and any(s.state == "unreachable" for s in troubled):
             lines.append(
-                f"It is the arena's relay that connects to them, not this machine. {_LOCAL}"
+                f"It is the arena's relay that connects to them, not this machine. {TRY_LOCAL}"
             )
         raise EvaluationError("\n".join(lines))
 
@@ -251,18 +253,3 @@ def _plan(request: NewExperiment) -> str:
         seed=0,
     )
     return plan_of(design)
-
-
-def _check_within_reach(file: ExperimentFile, access: Access) -> None:
-    """Another machine's relay would take a loopback address for its own."""
-    here = [name for name, policy in file.policies.items() if _is_loopback(policy.entry.url)]
-    if here and not (access.own_arena or _is_loopback(access.client.url)):
-        raise EvaluationError(
-            f"the relay of {access.client.url} cannot reach {', '.join(here)} on this machine. "
-            f"Give an address that it can reach, as `arena policy serve --host` does. {_LOCAL}"
-        )
-
-
-def _is_loopback(url: str | None) -> bool:
-    host = urlsplit(url or "").hostname or ""
-    return is_loopback(host) or host in ("0.0.0.0", "::")

@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import ipaddress
 import os
 import shutil
 import signal
@@ -22,6 +21,7 @@ from robot_arena.local.home import DEMO_FOLDER, Connection, published, sole_use
 from robot_arena.local.ports import Ports, answers, choose_ports
 from robot_arena.local.services import Service, run_service
 from robot_arena.local.supervisor import Child, stop_all
+from robot_arena.wire.addresses import is_loopback
 
 LAB_NETWORKS = "127.0.0.0/8,::1/128,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7"
 
@@ -117,7 +117,7 @@ def _with_local_defaults(port: int | None, demo: bool) -> Settings:
         # Opening the arena must not cut the lab's running experiments off from their servers.
         "operator_networks": LAB_NETWORKS,
     }
-    if demo or _is_loopback(settings.host):
+    if demo or is_loopback(settings.host):
         defaults["policy_networks"] = LAB_NETWORKS
     for name in defaults.keys() - settings.model_fields_set:
         os.environ[f"ARENA_{name.upper()}"] = defaults[name]
@@ -128,14 +128,7 @@ def _with_local_defaults(port: int | None, demo: bool) -> Settings:
 
 def reaches_only_this_machine(settings: Settings) -> bool:
     """An arena on loopback is still open to others if a proxy stands in front of it."""
-    return _is_loopback(settings.host) and not (settings.trusted_proxies or settings.relay_url)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback(settings.host) and not (settings.trusted_proxies or settings.relay_url)
 
 
 def _service(name: Service, settings: Settings, ports: Ports) -> Child:
