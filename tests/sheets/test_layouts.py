@@ -121,7 +121,7 @@ def test_a_refusal_shows_flags_that_work(read):
     ("column", "message"),
     [
         ({"score": "A"}, "'score' is not one of policy_a"),
-        ({"preference": "Pick"}, "no 'Pick' column. Its columns are 'A', 'B'"),
+        ({"preference": "Pick"}, r"no 'Pick' \(--column\) column. Its columns are 'A', 'B'"),
         ({"policy_a": "A", "policy_b": "a"}, "one column for two fields"),
     ],
 )

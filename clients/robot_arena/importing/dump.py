@@ -41,9 +41,8 @@ def tables_in(folder: Path) -> dict[Path, str]:
 
 
 def read_dump(folder: Path, options: ReadOptions, tally: Tally) -> Source:
-    (sessions, _), (episodes, headers) = (
-        _rows(folder, t, options) for t in ("sessions", "episodes")
-    )
+    sessions, _ = _rows(folder, "sessions", options)
+    episodes, headers = _rows(folder, "episodes", options)
     source, by_session, uuids = Source("table dump", []), defaultdict(list), defaultdict(set)
     for row in episodes:
         by_session[cell_key(row["session_id"])].append(row)
@@ -79,9 +78,7 @@ def _draft(row: Row, episodes: list[Row], tally: Tally) -> Draft:
         if earlier := labelled.get(label := found[0].upper()):
             tally.leave("episodes", earlier["where"], Unusable("a later one has the same label"))
         labelled[label] = each
-    commands = (
-        prose(x["command"]) for x in (*map(labelled.__getitem__, sorted(labelled)), *episodes)
-    )
+    in_order = [*(labelled[label] for label in sorted(labelled)), *episodes]
     cells = official.session_cells(row) | {
         "session_id": word(row["session_uuid"]),
         "platform": word(row.get("robot_name")),
@@ -90,7 +87,7 @@ def _draft(row: Row, episodes: list[Row], tally: Tally) -> Draft:
         "state": "completed" if notes.valid else state,
         "preference": notes.preference,
         "feedback": prose(notes.feedback),
-        "instruction": next(filter(None, commands), None),
+        "instruction": next(filter(None, (prose(each["command"]) for each in in_order)), None),
     }
     own = [official.episode_draft(each["where"], label, each) for label, each in labelled.items()]
     return Draft(row["where"], cells, own)

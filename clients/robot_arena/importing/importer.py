@@ -68,7 +68,7 @@ def import_path(
     try:
         with bars() as progress:
             sender.send_sessions(drafts, source.open_source, progress)
-            sender.remove(lost if correct else [])
+            sender.remove(lost if correct and rows else [])
             if media:
                 sender.send_files(progress)
     except ArenaError as error:

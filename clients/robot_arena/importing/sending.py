@@ -97,10 +97,9 @@ class Sender:
     def _count(self, draft: Draft, result: ImportResult) -> None:
         tally, new, is_counted = self._tally, result.new_episodes, result.status == "counted"
         if result.outcome in _LEFT:
-            detail = f"{'; '.join(result.differences)} (session {result.session_id})"
-            draft.leave(
-                Unusable(_LEFT[result.outcome], detail if result.differences else ""), tally
-            )
+            detail = "; ".join(result.differences)
+            detail += f" (session {result.session_id})" if detail else ""
+            draft.leave(Unusable(_LEFT[result.outcome], detail), tally)
             return
         self.comparisons += is_counted
         added = "taken", "counted" if is_counted else f"uncounted: {result.status}"

@@ -90,9 +90,13 @@ class Column:
 
     def having(self, test: Callable[[str], object]) -> Mask:
         """The rows that hold a word, or nothing, for which `test` is true."""
-        if self.is_numeric:
-            return np.zeros(len(self.rows), bool)
-        return self.each(lambda v: type(v) is str and not v.isdigit() and test(plain_text(v)), bool)
+        found = [at for at, text in self._words.items() if test(text)]
+        return np.isin(self.codes, found) if found else np.zeros(len(self.rows), bool)
+
+    @cached_property
+    def _words(self) -> dict[int, str]:
+        values = enumerate(() if self.is_numeric else self.values)
+        return {at: plain_text(v) for at, v in values if type(v) is str and not v.isdigit()}
 
     def each(self, function: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
         """`function` of each row's value."""

@@ -14,14 +14,7 @@ from typing import Any
 import pandas as pd
 
 from robot_arena.sheets import limits
-from robot_arena.sheets.grid import (
-    HEADER_WITHIN,
-    Grid,
-    Row,
-    grid_below_title,
-    grid_of_columns,
-    header_fit,
-)
+from robot_arena.sheets.grid import Grid, Row, grid_below_title, grid_of_columns, header_fit
 from robot_arena.sheets.headers import Fields, listed, quoted
 from robot_arena.sheets.options import DEFAULTS, ReadOptions
 from robot_arena.sheets.records import Documents, grid_of_json, is_json, parse_json
@@ -43,9 +36,7 @@ def read_grid(table: Table, fields: Fields, options: ReadOptions = DEFAULTS) -> 
         raise TableError("A table is a path, a DataFrame or a dict of columns.")
     grids = grids_of(read_content(Path(table), options), Path(table).name, fields, options)
     if len(grids) > 1:
-        raise TableError(
-            f"Several sheets have a table. Choose one of {listed(grids)} with --sheet."
-        )
+        raise TableError(f"Several sheets hold tables. Choose one of {listed(grids)} with --sheet.")
     return grids.popitem()[1].with_fields(fields, options)
 
 
@@ -104,7 +95,7 @@ def _read_delimited(text: str, name: str, fields: Fields, options: ReadOptions) 
     def fit(separator: str) -> Any:
         top: list[Row] = []
         with suppress(TableError):  # quotes do not pair up under the wrong separator
-            top.extend(islice(_rows(text[: 2**18], separator), HEADER_WITHIN))
+            top.extend(islice(_rows(text[: 2**18], separator), limits.HEADER_WITHIN))
         (names, width, known), start = header_fit(top, fields, options)
         return names, width > 1, known, -start, width
 
@@ -117,9 +108,10 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     lines, number = io.StringIO(text, newline=""), 0
     # Without `strict`, one unclosed quote would swallow every later row.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    shared: dict[str, str] = {}  # names repeat, and one copy of each saves most of the memory
     try:
         for number, cells in enumerate(reader, 1):
-            yield number, cells
+            yield number, list(map(shared.setdefault, cells, cells))
     except csv.Error as error:
         raise TableError(
             f"Row {number + 1} cannot be split into cells ({error}). Look for a stray or unclosed"

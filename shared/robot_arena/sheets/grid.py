@@ -1,6 +1,6 @@
 """A table as columns under a header, whatever format it came in."""
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from statistics import median_high
@@ -11,21 +11,12 @@ import pandas as pd
 
 from robot_arena.sheets import limits
 from robot_arena.sheets.cells import Column, clean_text
-from robot_arena.sheets.headers import (
-    Fields,
-    column_flag,
-    header_key,
-    lacks,
-    listed,
-    match_fields,
-    quoted,
-)
+from robot_arena.sheets.headers import Fields, column_flag, header_key, listed, match_fields, quoted
 from robot_arena.sheets.options import DEFAULTS, ReadOptions
 from robot_arena.sheets.tables import Mask, TableError
 
 Row = tuple[int, Sequence[Any]]
 
-HEADER_WITHIN = 50
 # These are also what cells say, so by themselves they do not show a row to be the header.
 _ALSO_VALUES = frozenset(("a", "b", "left", "right", "tie", "draw", "success", "valid", "invalid"))
 
@@ -71,7 +62,9 @@ class Grid:
 
     def with_fields(self, fields: Fields, options: ReadOptions = DEFAULTS) -> "Grid":
         headers = [column.name for column in self.columns]
-        return replace(self, fields=match_fields(headers, fields, options.column, self.name))
+        if absent := [h for h in options.column.values() if h and not self.find(h)]:
+            raise self.lacks([f"{quoted(absent[0])} (--column)"])
+        return replace(self, fields=match_fields(headers, fields, options.column))
 
     def assign(self, **fields: Column | None) -> "Grid":
         """With each of these fields in another column, or in none."""
@@ -95,15 +88,16 @@ class Grid:
         spare = (column for column in self.others() if column not in guesses.values())
         chosen = {name: guesses.get(name) or next(spare, None) for name in absent}
         flags = " ".join(column_flag(name, c.name if c else "HEADER") for name, c in chosen.items())
-        return TableError(
-            f"{self.lacks(absent)} Say which to use, such as {flags}. {advice}".strip()
-        )
+        advice = f"Say which to use, such as {flags}. {advice}".strip()
+        return TableError(f"{self.lacks(absent)} {advice}")
 
     def lacks(self, names: Sequence[str]) -> TableError:
-        return lacks(self.name, names, (column.name for column in self.columns))
+        headers = listed(column.name for column in self.columns if column.name)
+        absent = " or ".join(names)
+        return TableError(f"{self.name} has no {absent} column. Its columns are {headers}.")
 
 
-def header_fit(top: Sequence[Row], fields: Fields, options: ReadOptions) -> tuple[Any, int]:
+def header_fit(rows: Iterable[Row], fields: Fields, options: ReadOptions) -> tuple[Any, int]:
     """How well the best of a table's first rows does as its header, and that row's index.
 
     The best is the first with most known names, or else the first that is as wide as the table.
@@ -111,7 +105,7 @@ def header_fit(top: Sequence[Row], fields: Fields, options: ReadOptions) -> tupl
     given = set(map(header_key, filter(None, options.column.values())))
     known = given.union(map(header_key, chain(fields, *fields.values())))
     widths, counts = [], []
-    for _, row in top:
+    for _, row in islice(rows, limits.HEADER_WITHIN):
         filled = {at: str(c) for at, c in enumerate(row[: limits.LIMITS["columns"]]) if c != ""}
         # A title in merged cells repeats one text.
         widths.append(max(filled) + 1 if len(set(filled.values())) > 1 else bool(filled))
@@ -123,7 +117,7 @@ def header_fit(top: Sequence[Row], fields: Fields, options: ReadOptions) -> tupl
 
 
 def grid_below_title(rows: Iterator[Row], name: str, fields: Fields, options: ReadOptions) -> Grid:
-    top = list(islice(rows, HEADER_WITHIN))
+    top = list(islice(rows, limits.HEADER_WITHIN))
     _, start = header_fit(top, fields, options)
     grid = grid_of_rows(chain(top[start:], rows), name)
     known = [at[0] for at in grid.with_fields(fields, options).fields.values() if at][:3]
@@ -147,7 +141,6 @@ def grid_of_rows(rows: Iterator[Row], name: str) -> Grid:
     width, named = len(headers), sum(header != "" for header in headers)
     numbers: list[int] = []
     cells: list[Any] = []
-    shared: dict[str, str] = {}  # names repeat, and one copy of each saves most of the memory
     for seen, (number, row) in enumerate(rows, 1):
         if seen % 1000 == 1:
             limits.check(name, rows=seen, columns=width, cells=seen * width)
@@ -164,8 +157,7 @@ def grid_of_rows(rows: Iterator[Row], name: str) -> Grid:
                 " the row if it is a note, or give it the header's separator."
             )
         numbers.append(number)
-        cells += [shared.setdefault(c, c) if type(c) is str else c for c in row[:width]]
-        cells += [""] * (width - len(row))
+        cells += row if len(row) == width else [*row[:width], *[""] * (width - len(row))]
     limits.check(name, rows=len(numbers), columns=width, cells=len(cells))
     table = np.fromiter(cells, dtype=object, count=len(cells)).reshape(-1, width)
     index = pd.Index(np.array(numbers, np.intp))
@@ -181,11 +173,10 @@ def grid_of_columns(table: pd.DataFrame | Mapping[str, Any], name: str) -> Grid:
         if scalar or getattr(cells, "ndim", 1) != 1:
             raise TableError(f"The column {header} must be a list or an array, one value a row.")
     lengths = {len(cells): f"{header} has {len(cells)}" for header, cells in table.items()}
-    if len(lengths) != 1:
-        sizes = ", ".join(lengths.values())
-        raise TableError(
-            f"The columns differ in length: {sizes}." if sizes else f"{name} is empty."
-        )
+    if len(lengths) > 1:
+        raise TableError(f"The columns differ in length: {', '.join(lengths.values())}.")
+    if not lengths:
+        raise TableError(f"{name} is empty.")
     rows = pd.RangeIndex(1, min(lengths) + 1)
     grid = Grid(name, [Column(_text(header), cells, rows) for header, cells in table.items()])
     blank = np.ones(len(rows), bool)
@@ -200,4 +191,4 @@ def _text(header: object) -> str:
 
 
 def _is_blank(cells: Sequence[Any]) -> bool:
-    return not any(str(cell).strip() for cell in cells if cell != "")
+    return not any(map(str.strip, map(str, cells)))

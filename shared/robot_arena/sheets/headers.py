@@ -23,7 +23,7 @@ def header_key(header: str) -> str:
 
 
 def match_fields(
-    headers: Sequence[str], fields: Fields, given: Mapping[str, str], name: str
+    headers: Sequence[str], fields: Fields, given: Mapping[str, str]
 ) -> dict[str, list[int]]:
     """The positions of the headers that name each field. `given` is what `--column` says."""
     exact: dict[str, list[int]] = {}
@@ -39,8 +39,6 @@ def match_fields(
         if header_key(field) not in known:
             raise TableError(f"--column: {quoted(field)} is not one of {', '.join(fields)}.")
         positions = exact.get(header.casefold()) or loose.get(header_key(header), [])
-        if header and not positions:
-            raise lacks(f"--column: {name}", [quoted(header)], headers)
         found[known[header_key(field)]] = positions if header else []
     taken = {at for positions in found.values() for at in positions}
     if len(taken) < sum(map(len, found.values())):
@@ -54,11 +52,6 @@ def match_fields(
             found[field] = free
             taken.update(free)
     return found
-
-
-def lacks(name: str, absent: Sequence[str], headers: Iterable[str]) -> TableError:
-    present = listed(filter(None, headers))
-    return TableError(f"{name} has no {' or '.join(absent)} column. Its columns are {present}.")
 
 
 def column_flag(field: str, header: str) -> str:

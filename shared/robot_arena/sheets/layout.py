@@ -70,10 +70,9 @@ def detect_rollouts(grid: Grid, options: ReadOptions, files: int) -> tuple[Grid,
     `files` is how many are read together, or 0 if this one was given its policy's name.
     """
     grid = _with_measures(grid, options)
-    for kind, rule in _ROLLOUT_RULES:  # noqa: B007
-        if scores := rule(grid, options):
-            break
-    else:
+    found = ((kind, rule(grid, options)) for kind, rule in _ROLLOUT_RULES)
+    kind, scores = next((each for each in found if each[1]), (Kind.ROLLOUTS, {}))
+    if not scores:
         raise checks.no_rollouts(grid)
     grid = _with_ids(grid, kind, options)
     columns = {name: [grid[name]] for name in grid.fields if name in grid and name not in _SCORED}
@@ -110,11 +109,8 @@ def with_fields(grid: Grid, options: ReadOptions) -> Grid:
             name = clean_text(above) or name  # each policy's name is above its first column
             if column.name and headers.count(column.name) > 1:
                 column.header = f"{name} {column.name}"
-    if (
-        (measure := options.column.get("score"))
-        and not grid.find(measure)
-        and _beside(grid, measure)
-    ):
+    measure = options.column.get("score")
+    if measure and not grid.find(measure) and _beside(grid, measure):
         options = replace(options, column={**options.column, "score": ""})  # as in oak_progress
     plain = [fields.plain_key(header) for header in headers]
     full = {key: header for key, header in zip(plain, headers, strict=True) if plain.count(key) < 2}
@@ -122,9 +118,8 @@ def with_fields(grid: Grid, options: ReadOptions) -> Grid:
         field: [full.get(header_key(name), name) for name in (field, *others)]
         for field, others in fields.SIDE_FIELDS.items()
     }
-    if "policy" not in options.column and _sides(
-        sides := grid.with_fields(names, options), options
-    ):
+    sides = grid.with_fields(names, options)
+    if "policy" not in options.column and _sides(sides, options):
         return sides
     return grid.with_fields({field: names[field] for field in ROLLOUT_FIELDS}, options)
 
@@ -148,9 +143,8 @@ def _with_measures(grid: Grid, options: ReadOptions) -> Grid:
         is_counted = "episode" in grid and is_key(grid, "policy", "task", "episode")
         is_uneven = rows.min() < 5 or (is_counted and rows.min() < rows.max())
         if is_uneven and step not in map(grid.find, options.column.values()):
-            grid = grid.assign(
-                steps=step, **({"policy": None} if step is grid.get("policy") else {})
-            )
+            policy = grid.get("policy")
+            grid = grid.assign(steps=step, policy=None if policy is step else policy)
     # `successful_items` of `total_items` are one rollout's progress, not so many rollouts.
     items = [c for c in grid.columns if has_word(c.name, fields.ITEMS)]
     totals = [column for column in items if re.search("total|max", column.name, re.I)]
@@ -163,23 +157,22 @@ def _with_measures(grid: Grid, options: ReadOptions) -> Grid:
 
 def _with_ids(grid: Grid, kind: Kind, options: ReadOptions) -> Grid:
     """Which columns tell one rollout's scene from another's."""
-    size = {name: len(grid[name].values) for name in ("policy", "task") if name in grid}
-    for field in {"round", "seed"} - options.column.keys():
+    policies, tasks = (len(grid[name].values) if name in grid else 1 for name in ("policy", "task"))
+    for field, most in (("round", 5 / tasks), ("seed", 5)):
         # Five values, each run ten times or more, are rooms or the seeds of whole runs.
-        values = len(grid[field].values) * size.get("task", 1) if field in grid else 0
-        is_few = values <= 5 * (size.get("task", 1) if field == "seed" else 1)
-        if is_few and len(grid) >= 10 * values * size.get("policy", 1):
+        values = len(grid[field].values) if field in grid else 0
+        if values <= min(most, len(grid) / (10 * policies * tasks)) and field not in options.column:
             grid = grid.assign(**{field: None})
     if kind is not Kind.ROLLOUTS or "episode" in grid or "episode" in options.column:
         return grid
     for column in grid.others():
         # A video that is in several rows, or whatever each rater scored once, is one rollout.
-        key = grid.assign(episode=column), "policy", "task", "episode"
-        is_rated = "rater" in grid and column.sample[1:] and is_key(*key, "rater")
-        is_rated = is_rated and 3 * len(column.values) <= 2 * len(grid)
+        rated, key = grid.assign(episode=column), ("policy", "task", "episode")
+        recurs = 1 < len(column.values) <= len(grid) / 1.5
+        is_rated = "rater" in grid and recurs and is_key(rated, *key, "rater")
         is_video = is_one_of(column.name, fields.VIDEO) and form_of(column) != "flags"
-        if (is_rated or is_video) and not is_key(*key):
-            return key[0]
+        if (is_rated or is_video) and not is_key(rated, *key):
+            return rated
     return grid
 
 
@@ -201,9 +194,8 @@ def _by_measure(grid: Grid, options: ReadOptions) -> Named:
     if "policy" in grid or "successes" in grid or _clear_score(grid, options):
         return {}
     wanted, told = set(map(cell_key, options.policy)), options.column.get("score")
-    for each in (
-        [told] if told else ["successes", "success_rate", "score", *ROLLOUT_FIELDS["score"]]
-    ):
+    usual = ["successes", "success_rate", "score", *ROLLOUT_FIELDS["score"]]
+    for each in [told] if told else usual:
         found = _beside(grid, each)
         if chosen := {name: c for name, c in found.items() if cell_key(name) in wanted}:
             return chosen
@@ -260,9 +252,8 @@ def _policies(grid: Grid, options: ReadOptions) -> Named:
             return False
         # Counted by row, so that a typing error is refused and does not hide a policy.
         odd = column.having(lambda text: not (is_missing(text) or is_score(text)))
-        return _is_coded(column, options) or (
-            any(map(is_score, column.sample)) and odd.mean() < 0.5
-        )
+        are_scores = any(map(is_score, column.sample)) and odd.mean() < 0.5
+        return are_scores or _is_coded(column, options)
 
     if "policy" in grid or options.policy:
         return {}
@@ -324,9 +315,8 @@ def _cells(grid: Grid, kind: Kind, columns: dict[str, list[Column]], options: Re
         if options.rollouts and not sizes and not is_named:
             checks.check_counts(scores, options.rollouts)
         return "counts"
-    if is_named or (
-        is_wide and a_row_a_task and "task" in grid and form != "flags" and not has_ids
-    ):
+    may_be_rates = is_wide and a_row_a_task and "task" in grid and form != "flags" and not has_ids
+    if is_named or may_be_rates:
         advice = (
             f"Totals need the number of rollouts. If each cell under {quoted(first.name)} is a"
             " success rate or a total, say of how many, as --rollouts 50 or --column"

@@ -10,6 +10,7 @@ LIMITS = {
     "brackets": 10_000_000,  # in JSON, where `{},` takes twenty times its size once parsed
 }
 MAX_VALUE_CHARACTERS = 1_000  # of a name, number, date or verdict; not of free text
+HEADER_WITHIN = 50  # rows from the top
 
 
 def over_limit(name: str, limit: str) -> TableError:

@@ -5,8 +5,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from robot_arena.sheets import limits
-from robot_arena.sheets.grid import Grid, Row, grid_of_rows
+from robot_arena.sheets.grid import Grid, Row, grid_of_columns, grid_of_rows
 from robot_arena.sheets.headers import header_key, quoted
 from robot_arena.sheets.tables import TableError
 
@@ -43,9 +45,21 @@ def parse_json(text: str, name: str) -> Documents:
 
 
 def grid_of_json(records: Documents, name: str) -> Grid:
-    """Keys that differ only in case or spacing are one column."""
-    if len(records) == 1:
-        records = list(enumerate(_records_in(records[0][1], name), 1))
+    """Of JSON Lines, a list of objects (alone or under one key), or an object of columns.
+
+    Keys that differ only in case or spacing are one column.
+    """
+    if len(records) == 1 and isinstance(whole := records[0][1], dict):
+        tables = [v for v in whole.values() if v and isinstance(v, list) and type(v[0]) is dict]
+        if len(tables) == 1:
+            records = list(enumerate(tables[0], 1))
+        elif (kinds := set(map(type, whole.values()))) in ({list}, {dict}):
+            # pandas saves each column as an object, by the labels of its rows.
+            size = len(set().union(*whole.values()) if dict in kinds else whole[min(whole)])
+            limits.check(name, rows=size, columns=len(whole), cells=size * len(whole))
+            return grid_of_columns(pd.DataFrame(whole) if dict in kinds else whole, name)
+    elif len(records) == 1 and isinstance(whole, list):
+        records = list(enumerate(whole, 1))
     layouts: dict[tuple[str, ...], list[str]] = {}
     headers: dict[str, str] = {}
     for number, record in records:
@@ -65,25 +79,3 @@ def grid_of_json(records: Documents, name: str) -> Grid:
             yield number, ["" if cell is None else cell for cell in map(cells.get, headers)]
 
     return grid_of_rows(rows(), name)
-
-
-def _records_in(document: Any, name: str) -> list[Any]:
-    """A list of objects, alone or under one key; an object of columns; or a single row."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    lists = [value for value in document.values() if isinstance(value, list)]
-    tables = [value for value in lists if value and isinstance(value[0], dict)]
-    if len(tables) == 1:
-        return tables[0]
-    if lists and len(lists) == len(document):
-        if len(set(map(len, lists))) > 1:
-            raise TableError(f"The columns of {name} differ in length.")
-        limits.check(name, rows=len(lists[0]))
-        return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
-    if document and all(isinstance(value, dict) for value in document.values()):
-        rows: dict[str, dict[str, Any]] = {}  # as pandas saves a frame: column, row label, cell
-        for column, cells in document.items():
-            for label, cell in cells.items():
-                rows.setdefault(label, {})[column] = cell
-        return list(rows.values())
-    return [document]

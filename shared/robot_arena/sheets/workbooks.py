@@ -6,7 +6,6 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import openpyxl
@@ -14,7 +13,7 @@ from openpyxl.worksheet.cell_range import CellRange
 
 from robot_arena.sheets import limits
 from robot_arena.sheets.cells import CellError, cell_key
-from robot_arena.sheets.grid import HEADER_WITHIN, Grid, Row, grid_below_title, header_fit
+from robot_arena.sheets.grid import Grid, Row, grid_below_title, header_fit
 from robot_arena.sheets.headers import Fields, listed, quoted
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.tables import TableError
@@ -33,7 +32,7 @@ def read_workbook(data: bytes, name: str, fields: Fields, options: ReadOptions) 
     def fit(sheet: Any) -> tuple[int, int]:
         if options.sheet is not None:
             return cell_key(sheet.title) == cell_key(options.sheet), 0
-        (_, width, known), _ = header_fit([*islice(_rows(sheet), HEADER_WITHIN)], fields, options)
+        (_, width, known), _ = header_fit(_rows(sheet), fields, options)
         # Three names make a table, so that an optional column does not hide another sheet.
         return min(known, 3), min(width, 2)
 
@@ -47,9 +46,7 @@ def read_workbook(data: bytes, name: str, fields: Fields, options: ReadOptions) 
             book = openpyxl.load_workbook(io.BytesIO(data), True, data_only=True, keep_links=False)
             fits = {sheet.title: fit(sheet) for sheet in book.worksheets}
             if options.sheet is not None and (1, 0) not in fits.values():
-                raise TableError(
-                    f"{name} has no sheet {quoted(options.sheet)}, only {listed(fits)}."
-                )
+                raise TableError(f"--sheet: the sheets of {name} are {listed(fits)}.")
             titles = [title for title in fits if fits[title] == max(fits.values())]
             names = {t: f"{name}, sheet {quoted(t)}" if len(titles) > 1 else name for t in titles}
             return {t: grid_below_title(_rows(book[t]), names[t], fields, options) for t in titles}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted
+from natsort import natsort_keygen
 
 from robot_arena.sheets.rollouts.table import Doubt, Labels, Rollouts, group_numbers, splits
 from robot_arena.sheets.tables import Mask, TableError, in_use
@@ -23,6 +23,7 @@ SETTINGS = {
     "blind": bool,
     "stopped": bool,
 }
+_NATURAL = natsort_keygen()
 _REMEDY = "Add --empty fail if they are failures, or --empty skip if they do not count."
 _REPLAYED = 1e-6  # repeats are replays if chance would make them all agree this rarely
 
@@ -55,9 +56,7 @@ def every_rollout(columns: Mapping[str, Any], **facts: Any) -> Rollouts:
         failure=_labels(columns["failure"]) if "failure" in columns else None,
         measures={name: numbers[name] for name in MEASURES if name in numbers},
         crashed=np.asarray(pd.Index(columns["ended"]) == "crashed") if "ended" in columns else None,
-        settings={
-            n: SETTINGS[n](value) for n, value in settings.items() if value not in (None, "")
-        },
+        settings={n: SETTINGS[n](v) for n, v in settings.items() if v not in (None, "")},
         **facts,
     )
 
@@ -90,10 +89,8 @@ def counted(every: Rollouts) -> Rollouts:
 def _without_unknown(every: Rollouts) -> Rollouts:
     """A rollout that has no score or crashed is left out, with the doubt that it was a failure."""
     crashed = np.zeros(len(every), bool) if every.crashed is None else every.crashed
-    unknown, empty = (
-        np.isnan(every.score) | (crashed & (every.score < 1)),
-        every.settings.get("empty"),
-    )
+    unknown = np.isnan(every.score) | (crashed & (every.score < 1))
+    empty = every.settings.get("empty")
     failed = replace(every, score=np.nan_to_num(every.score))
     if empty == "fail" or not unknown.any():
         return failed
@@ -116,7 +113,7 @@ def _finished_rounds(every: Rollouts) -> Rollouts:
     table, doubts = _whole_rounds(every, ~np.isnan(every.score)), []
     original = every.score if every.original_score is None else every.original_score
     changed = ~np.isclose(every.score, original, rtol=0, atol=0, equal_nan=True)
-    if every.scene is not None and (count := len(np.unique(every.scene[changed]))):
+    if count := len(np.unique(np.asarray(every.scene)[changed])):
         rounds = "1 round was" if count == 1 else f"{count:,} rounds were"
         cause = f"{rounds} voided, restored or corrected after the names could be seen."
         remedy = "It must hold both with and without those changes."
@@ -146,6 +143,6 @@ def _whole_rounds(table: Rollouts, kept: Mask) -> Rollouts:
 def _labels(texts: Any) -> Labels:
     """In the order in which people count: P2 before P10."""
     codes, found = pd.factorize(np.array(texts, object) if isinstance(texts, list) else texts)
-    names = natsorted(sorted(filter(None, found)))
+    names = sorted(sorted(filter(None, found)), key=_NATURAL)
     place = {name: code for code, name in enumerate(names)}
     return Labels(names, np.array([place.get(name, -1) for name in (*found, None)], np.intp)[codes])

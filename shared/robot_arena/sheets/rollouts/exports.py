@@ -4,24 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from robot_arena.sheets.cells import (
-    CellError,
-    cell_key,
-    clean_text,
-    is_missing,
-    merge_names,
-    number,
-)
+from robot_arena.sheets.cells import CellError, cell_key, is_missing, merge_names, number
 from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.numbers import YES_NO, read_counts, read_scores
 from robot_arena.sheets.options import ReadOptions
-from robot_arena.sheets.rollouts.experiment import (
-    CONDITION,
-    NUMBERS,
-    PLACES,
-    SETTINGS,
-    every_rollout,
-)
+from robot_arena.sheets.rollouts import experiment
+from robot_arena.sheets.rollouts.experiment import CONDITION, NUMBERS, PLACES, SETTINGS
 from robot_arena.sheets.rollouts.rows import matching
 from robot_arena.sheets.rollouts.table import Rollouts
 from robot_arena.sheets.tables import TableError
@@ -49,11 +37,10 @@ def read_export(grid: Grid, options: ReadOptions) -> Rollouts:
     for field in grid.fields:
         column = grid[field]
         if field in SETTINGS:
-            columns[field] = column.parsed(clean_text if SETTINGS[field] is str else _number, field)
-            differs = np.not_equal(columns[field], columns[field][0])[column.codes]
-            column.reject(
-                differs, "differs from the first row's. Compare one experiment at a time."
-            )
+            problem = "differs from the first row's. Compare one experiment at a time."
+            column.reject(column.each(cell_key, object) != cell_key(column.values[0]), problem)
+            is_text = SETTINGS[field] is str
+            columns[field] = column.texts() if is_text else column.parsed(_number, field)
         elif field.endswith("score"):
             columns[field] = read_scores([column], options)[:, 0]
         elif field in NUMBERS:
@@ -64,12 +51,10 @@ def read_export(grid: Grid, options: ReadOptions) -> Rollouts:
     grid["policy"].reject(policy < 0, "is empty.")
     columns |= {"policy": np.array(names, object)[policy]}
     columns |= {"empty": [options.empty]} if options.empty else {}
-    used = {
-        field: grid[field].name for field in ("policy", "task", "score", "round") if field in grid
-    }
+    used = {f: grid[f].name for f in ("policy", "task", "score", "round") if f in grid}
     unused = [column.name for column in grid.others() if column not in conditions]
     read_as = {"layout": "an experiment's export", "columns": used, "unused": unused}
-    return every_rollout(columns, read_as=read_as, warnings=tuple(grid.warnings))
+    return experiment.every_rollout(columns, read_as=read_as, warnings=tuple(grid.warnings))
 
 
 def _number(value: object) -> float | None:

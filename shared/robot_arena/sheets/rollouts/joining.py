@@ -17,6 +17,7 @@ from robot_arena.sheets.rollouts.table import Rollouts, group_numbers, occurrenc
 from robot_arena.sheets.tables import Indices, TableError
 
 _RIG = ("embodiment", "max_steps", "domain", "robot")
+_NEW_SCENES = "every episode is taken for a new one"
 _MOST_VALUES = 30  # of a condition that --by does not name
 
 
@@ -42,11 +43,7 @@ def joined(parts: Sequence[Part], options: ReadOptions, warnings: list[str]) -> 
     columns |= {"cycle": pd.factorize(frame["cycle"])[0] + 1} if "cycle" in frame else {}
     columns["ended"] = pd.Categorical.from_codes(frame["crashed"] - 1, pd.Index(["crashed"]))
     scene, field = _scenes(frame, task, policy, spare)
-    scenes = (
-        f"one for each {used.get(field, field)}"
-        if field
-        else "every episode is taken for a new one"
-    )
+    scenes = f"one for each {used.get(field, field)}" if field else _NEW_SCENES
     if scene is not None:
         is_own = options.column.get("round") == ""
         columns["round"] = group_numbers(scene, occurrences(scene, policy)) if is_own else scene
@@ -108,9 +105,7 @@ def _tasks(frame: pd.DataFrame) -> Any:
     if "suite" in frame and (are_numbers or splits(_codes(task), _codes(frame["suite"]))):
         task = _together(frame["suite"], task)
     number = frame.get("task_number", task)
-    is_finer = (
-        number is not task and splits(_codes(task), _codes(number)) and splits(_codes(number))
-    )
+    is_finer = splits(_codes(task), _codes(number)) and splits(_codes(number))
     return _together(task, number) if is_finer else task
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robot_arena.sheets import limits
+from robot_arena.sheets import limits, numbers
 from robot_arena.sheets.cells import CellError, Column, cell_key, is_missing, merge_names, number
 from robot_arena.sheets.checks import code_advice
 from robot_arena.sheets.comparisons import read_rows
@@ -15,22 +15,15 @@ from robot_arena.sheets.fields import CRASH, ENDINGS, ID_FIELDS, is_one_of
 from robot_arena.sheets.grid import Grid
 from robot_arena.sheets.headers import listed
 from robot_arena.sheets.layout import Kind, Layout
-from robot_arena.sheets.numbers import (
-    FRACTION,
-    YES_NO,
-    codes_of,
-    is_score,
-    read_counts,
-    read_scores,
-    yes_or_no,
-)
+from robot_arena.sheets.numbers import is_score, read_counts, read_scores, yes_or_no
 from robot_arena.sheets.options import ReadOptions
 from robot_arena.sheets.rollouts.experiment import CONDITION
 from robot_arena.sheets.rollouts.rows import note_left_out
 from robot_arena.sheets.rollouts.table import occurrences
 from robot_arena.sheets.tables import Floats, Indices, Mask, TableError
 
-NAMES = ("policy", "task", "suite", "task_number", "failure")
+_PLAYED = ("policy", "task", "suite", "task_number")
+NAMES = (*_PLAYED, "failure")
 _ACROSS = {Kind.POLICIES: "policy", Kind.TRIALS: "episode", Kind.TASKS: "task"}
 
 
@@ -84,20 +77,15 @@ def read_frame(grid: Grid, layout: Layout, options: ReadOptions) -> pd.DataFrame
 def _each_rollout_once(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
     """A rollout has several rows if several people rated it, or if its scene is split in pairs."""
     other = "opponent" if "opponent" in frame else "rater"
-    ids = [field for field in ID_FIELDS if field in frame]
-    key = [
-        *ids,
-        *(f for f in frame.columns if f.startswith(("policy", "task", "suite", CONDITION))),
-    ]
-    if not ids or other not in frame or frame.duplicated([*key, other]).any():
+    key = [f for f in frame.columns if f.startswith((*ID_FIELDS, *_PLAYED, CONDITION))]
+    if other not in frame or {*ID_FIELDS}.isdisjoint(key) or frame.duplicated([*key, other]).any():
         return frame
     again, scores = frame.duplicated(key), frame.groupby(key, dropna=False)["score"]
     if not again.any() or (other == "opponent" and scores.nunique(dropna=False).max() > 1):
         return frame
     grid.warnings.append(f"A rollout has a row for each {other}. It counts once, at its mean.")
-    return frame.assign(score=scores.transform("mean"))[~again].drop(
-        columns="pair", errors="ignore"
-    )
+    frame = frame.assign(score=scores.transform("mean"))
+    return frame[~again].drop(columns="pair", errors="ignore")
 
 
 def _read_scores(grid: Grid, layout: Layout, options: ReadOptions) -> tuple[Floats, Indices]:
@@ -110,7 +98,7 @@ def _read_scores(grid: Grid, layout: Layout, options: ReadOptions) -> tuple[Floa
     if columns[0] is grid.get("preference"):
         scores = _preferences(grid, options)
     else:
-        scores = read_scores(columns, options, _worths(columns, options, grid.warnings))
+        scores = read_scores(columns, options, _worths(grid, columns, options))
     cells = np.arange(scores.size)
     if "count" in layout.columns:
         times = read_counts(grid["count"]).repeat(len(columns))
@@ -119,17 +107,15 @@ def _read_scores(grid: Grid, layout: Layout, options: ReadOptions) -> tuple[Floa
     return scores.ravel()[cells], cells
 
 
-def _worths(
-    columns: Sequence[Column], options: ReadOptions, warnings: list[str]
-) -> dict[str, float]:
+def _worths(grid: Grid, columns: Sequence[Column], options: ReadOptions) -> dict[str, float]:
     """The score of each word or code in the columns. One such as "error" has none."""
     texts = {cell_key(text): text for column in columns for text in column.sample}
     crashes = dict.fromkeys(filter(CRASH.fullmatch, texts), np.nan)
-    if codes := codes_of(options):
+    if codes := numbers.codes_of(options):
         if others := [text for key, text in texts.items() if key not in codes | crashes]:
-            warnings.append(f"These codes were read as failures: {listed(others)}.")
+            grid.warnings.append(f"These codes were read as failures: {listed(others)}.")
         if codes.keys().isdisjoint(texts):
-            warnings.append(f"No rollout has a code that --success names: {listed(codes)}.")
+            grid.warnings.append(f"No rollout has a code that --success names: {listed(codes)}.")
         seen = (key for column in columns for key in column.parsed(cell_key, "code"))
         return {key: 0.0 for key in seen if not is_missing(key)} | crashes | codes
     if all(column.is_numeric for column in columns):
@@ -140,7 +126,7 @@ def _worths(
         odd = column.having(lambda t: not (is_missing(t) or is_score(t) or CRASH.fullmatch(t)))
         odd |= column.having(lambda text: is_t_a_code and text.lower() == "t")
         column.reject(odd, lambda _: f"is not a score. {code_advice(columns)}")
-    return crashes | YES_NO
+    return crashes | numbers.YES_NO
 
 
 def _preferences(grid: Grid, options: ReadOptions) -> Floats:
@@ -180,7 +166,7 @@ def _read_totals(grid: Grid, layout: Layout, options: ReadOptions) -> tuple[Floa
 
 
 def _fraction(value: object) -> tuple[int, int]:
-    if not (found := FRACTION.fullmatch(text := cell_key(value))) and not is_missing(text):
+    if not (found := numbers.FRACTION.fullmatch(text := cell_key(value))) and not is_missing(text):
         raise CellError("is not a total such as 7/10.")
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
@@ -202,12 +188,10 @@ def _successes(rates: Column, rollouts: Indices, options: ReadOptions) -> Indice
 
 def _crashed(grid: Grid) -> Mask:
     crashed = np.zeros(len(grid), bool)
+    if error := grid.get("error"):
+        crashed |= error.each(lambda v: not is_missing(cell_key(v)) and yes_or_no(v) != 0, bool)
     for column in grid.columns:
-        if column is grid.get("error"):
-            crashed |= ~column.each(
-                lambda v: is_missing(cell_key(v)) or yes_or_no(v) is False, bool
-            )
-        elif column is grid.get("failure") or is_one_of(column.name, ENDINGS):
+        if column is grid.get("failure") or is_one_of(column.name, ENDINGS):
             crashed |= column.having(CRASH.fullmatch)
     return crashed
 
@@ -224,11 +208,8 @@ def _ids(column: Column) -> Any:
     """Numbers where the cells are, so that 7, 07 and 7.0 are one scene. NaN if empty."""
     if column.is_numeric or not np.isnan(column.numbers).any():
         return column.numbers
-    return np.where(np.isnan(column.numbers), column.each(_word, object), column.numbers)
-
-
-def _word(value: object) -> object:
-    return cell_key(value) or np.nan
+    words = column.each(lambda value: cell_key(value) or np.nan, object)
+    return np.where(np.isnan(column.numbers), words, column.numbers)
 
 
 def _times(column: Column) -> Floats:

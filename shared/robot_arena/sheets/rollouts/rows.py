@@ -44,10 +44,8 @@ def matching(grid: Grid, where: Sequence[str]) -> Mask:
             raise grid.lacks([f"{quoted(header)} (--where)"])
         wanted[column].add(cell_key(value))
     for column, keys in wanted.items():
-        if (
-            keep.any()
-            and not (keep := keep & np.isin(column.each(cell_key, object), [*keys])).any()
-        ):
+        matches = np.isin(column.each(cell_key, object), list(keys))
+        if keep.any() and not (keep := keep & matches).any():
             values = f"Its {column.name} is {listed(column.sample)}."
             grid.warnings.append(f"No row of {grid.name} matches --where. {values}")
     return keep
