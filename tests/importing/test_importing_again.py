@@ -218,6 +218,7 @@ TIMED = cells(OLD, time=[f"2026-03-02T09:{minute:02}+00:00" for minute in range(
 INSERTED = [*OLD[:12], "oak,elm,TIE", *OLD[12:30], "oak,elm,A", *OLD[30:]]
 MIXED = [f"{pair},{row[-1]}" for pair, row in zip(cycle(PAIRS), verdicts(90, seed=2))]
 CYCLE = ["oak,elm,A", "oak,elm,B", "oak,elm,TIE"] * 20
+CORRECTED, LONG = reduce(flipped, (9, 19, 41), OLD), verdicts(3000, seed=3)
 OVERLAPS = {
     "other trials": (cells(OLD), cells(OTHER), 0),
     "other trials, sorted": (
@@ -272,6 +273,17 @@ OVERLAPS = {
         cells([*OLD[:2], *flipped(OLD, 9)[3:15], "oak,elm,TIE", *OLD[15:20]]),
         19,
     ),
+    "five edits": (
+        cells(OLD),
+        cells([*OLD[:4], *CORRECTED[5:30], "oak,elm,TIE", *CORRECTED[30:]]),
+        49,
+    ),
+    "long, with many rows taken out": (
+        cells(LONG),
+        cells([row for at, row in enumerate(LONG) if at % 50 != 25]),
+        2940,
+    ),
+    "other trials, many more": (cells(OLD), cells(LONG[:150]), 0),
     "other short trials": (cells(OLD[:20]), cells(OTHER[:23]), 0),
     "with a new column": (cells(OLD), SCORED, 50),
     "filtered": (SCORED, SCORED[::-3], 17),

@@ -159,6 +159,7 @@ def test_where_keeps_the_rows_that_match(save):
         ("duration_s", "seconds"),
         ("Time (s)", "seconds"),
         ("eval.seconds", "seconds"),
+        ("Eval.Duration S", "seconds"),
         ("step", "steps"),
         ("episode_length", "steps"),
     ],

@@ -155,6 +155,7 @@ def test_a_refusal_names_the_option_that_settles_it(text, words, settled, save):
         ("policy,success_rate\noak,0.5\n", "Totals need the number of rollouts"),
         ("policy,success_rate,n\noak,0.6,4\n", "Row 2: .* no whole number of successes in 4"),
         ("policy,successes,n\noak,1,5000000\nelm,1,9\n", "over the limit"),
+        ("policy_a,policy_b,score_a,score_b\n,elm,1,0\n", "Row 2: policy_a is empty"),
         ("winner,loser\noak,elm\n", "arena rank"),
         ("policy_a,policy_b,preference\noak,elm,A\noak,ash,A\n", "arena rank"),
         (lines("arm,grasped,lifted", "{task},{oak},{elm}"), "--column policy=arm"),

@@ -4,6 +4,7 @@ Short rows are often equal by chance, so it takes an id, a time of day, or a lik
 `_by_content` spells out.
 """
 
+import operator
 import random
 import re
 from collections import Counter, defaultdict
@@ -20,6 +21,7 @@ Pairs = dict[int, int]
 """The index of a row in the table, and of the row in the other sheet that it may be."""
 
 _FEW = 10
+_MOST_EDITS = 40
 _RESULTS = {"preference", "progress_a", "progress_b"}
 _FIRST_OF_A_COUNT = re.compile(r"\D{0,10}0*[01]")
 
@@ -65,75 +67,80 @@ def _on_shared_fields(own: Sequence[Cells], other: Sequence[Cells], *, is_part: 
 
 
 def _by_content(new: Rows, old: Rows, *, is_known: bool, is_part: bool) -> Pairs:
-    """The rows that look alike: from the top, in any order, or in stretches."""
+    """The rows that look alike: from the top, in any order, or in long stretches."""
     short, size, gap = min(new, old, key=len), min(len(new), len(old)), abs(len(new) - len(old))
-    equal = [row for row, known in zip(new, old, strict=False) if row == known]
-    spare = (_turns(equal) - len({setup for setup, _ in equal})) / 2
-    is_close = size - len(equal) <= max(min(spare, size / 5), size >= _FEW)
-    if is_close and (is_part or not is_known or spare >= 5):
-        return {at: at for at in range(size)}
-    for edits in range(min(size // 3, 3) + 1) if not is_known else ():
-        if pairs := _edited(new, old, edits):
-            is_one_edit = edits == 1 and size + 1 >= _FEW
-            if is_one_edit or not _may_be_chance(new[:100], old[:100], edits):
-                return pairs
-            break
-    is_sorted = any(len([*groupby(rows[:size])]) == len({*rows[:size]}) for rows in (new, old))
-    is_telling = is_sorted or len(set(short)) >= min(_FEW, 0.7 * size)
-    is_grown = is_telling and size >= _FEW and gap <= max(size / 3, 5)
+    is_sorted = any(_runs(rows[:size]) == len({*rows[:size]}) for rows in (new, old))
+    most = min(max(size // 6, 3), size // 3, 1 if is_sorted else _MOST_EDITS)
+    if found := _edited(new, old, most):
+        edits, pairs = found
+        is_plain = edits <= (size + 1 >= _FEW) and (is_part or not is_known)
+        if is_plain or _chance(new[:100], old[:100]) <= (0 if is_known or edits > 3 else 0.05):
+            were_corrected = sum(map(operator.ne, new, old)) <= 1.5 * edits
+            return {at: at for at in range(size)} if were_corrected else pairs
+    is_telling = size >= _FEW and (is_sorted or len(set(short)) >= min(_FEW, 0.7 * size))
+    rest = iter(old if short is new else new)
+    is_grown = gap <= max(size / 3, 5) and is_telling
+    is_grown |= gap <= size / _FEW and all(row in rest for row in short)
     is_copy = not gap or (not is_known and (is_grown or (is_part and short is old)))
     if len(anywhere := paired(new, old)) == size and is_copy:
         return anywhere
-    aligned, edits = _aligned(new, old)
-    alike = [new[at] for at, index in aligned.items() if new[at] == old[index]]
-    if len(aligned) >= 0.8 * size and _turns(alike) >= 4 * edits + 7:
-        return aligned
     one, other = Counter(new), Counter(old)
-    return anywhere if sum(one[row] == other[row] == 1 for row in one) >= max(5, 0.8 * size) else {}
+    is_filtered = sum(one[row] == other[row] == 1 for row in one) >= max(5, 0.8 * size)
+    return _stretches(new, old) or (anywhere if is_filtered else {})
 
 
-def _turns(rows: Rows) -> int:
-    """How often a pair and task ends otherwise than the last time. Few turns prove little."""
-    return len([*groupby(sorted(rows, key=lambda row: str(row[0])))])
+def _edited(new: Rows, old: Rows, most: int) -> tuple[int, Pairs] | None:
+    """The fewest edits that make one sheet the start of the other, and the rows that then pair.
 
-
-def _may_be_chance(new: Rows, old: Rows, edits: int) -> bool:
-    """A permutation test: whether over 1 in 20 shuffles of the results need as few edits."""
-    (setups, results), draw = zip(*new, strict=True), random.Random(0)
-    shuffles = ([*zip(setups, draw.sample(results, len(new)), strict=True)] for _ in range(200))
-    return sum(_edited(rows, old, edits) is not None for rows in shuffles) > 10
-
-
-def _edited(new: Rows, old: Rows, edits: int, at: int = 0, index: int = 0) -> Pairs | None:
-    """The rows that match from `at` and `index` on, if so many edits make one start the other.
-
-    An edit changes a row, puts one in or takes one out.
+    An edit changes a row, puts one in or takes one out. This is Ukkonen's algorithm.
     """
-    pairs: Pairs = {}
-    while at < len(new) and index < len(old) and new[at] == old[index]:
-        pairs[at], at, index = index, at + 1, index + 1
-    if at == len(new) or index == len(old):
-        return pairs
-    for own, other in ((1, 1), (1, 0), (0, 1)) if edits else ():
-        if (rest := _edited(new, old, edits - 1, at + own, index + other)) is not None:
-            return pairs | ({at: index} if own == other else {}) | rest
+    # For each offset between the sheets: how far it gets in `new`, and by which stretches.
+    fronts: dict[int, tuple[int, list[tuple[int, int, int]]]] = {0: (0, [])}
+    for edits in range(most + 1):
+        last, fronts = fronts, {}
+        for offset, (start, path) in last.items():
+            at, end = start, min(len(new), len(old) - offset)
+            while at < end and new[at] == old[at + offset]:
+                at += 1
+            if at == end:
+                path = [*path, (start, at, offset)]
+                return edits, {row: row + by for first, to, by in path for row in range(first, to)}
+            for step, shift in ((1, 0), (1, -1), (0, 1)):
+                if at + step > fronts.get(offset + shift, (-1,))[0]:
+                    fronts[offset + shift] = at + step, [*path, (start, at + (not shift), offset)]
     return None
 
 
-def _aligned(new: Rows, old: Rows) -> tuple[Pairs, int]:
-    """The rows in the stretches that `difflib` finds in both, and the edits between them."""
+def _chance(new: Rows, old: Rows) -> float:
+    """A permutation test: the share of shuffles of the results that need as few edits."""
+    edits, _ = _edited(new, old, _MOST_EDITS) or (_MOST_EDITS, {})
+    (setups, results), draw = zip(*new, strict=True), random.Random(0)
+    shuffles = ([*zip(setups, draw.sample(results, len(new)), strict=True)] for _ in range(200))
+    return sum(bool(_edited(rows, old, edits)) for rows in shuffles) / 200
+
+
+def _stretches(new: Rows, old: Rows) -> Pairs:
+    """The rows in and between the stretches that `difflib` finds, if they are most of one sheet."""
     width = max(len(new), len(old)).bit_length()  # single rows match so often that it takes hours
     one, other = ([(*rows[at : at + width],) for at in range(len(rows))] for rows in (new, old))
     pairs: Pairs = {}
-    edits = 0
-    for kind, start, end, first, last in SequenceMatcher(None, one, other).get_opcodes():
-        edits += kind != "equal"
+    equal: list[tuple[Hashable, Hashable]] = []
+    changes = SequenceMatcher(None, one, other).get_opcodes()
+    for kind, start, end, first, last in changes:
+        equal += new[start:end] if kind == "equal" else []
         if kind == "equal" or end - start == last - first <= 2 * width:  # as many were corrected
             pairs |= zip(range(start, end), range(first, last), strict=True)
         else:
             near = paired(new[start:end][: 2 * width], old[first:last][: 2 * width])
             pairs |= {start + at: first + index for at, index in near.items()}
-    return pairs, edits
+    # A schedule or a sorted sheet proves little, so count how often a set-up's result changes.
+    turns = _runs(sorted(equal, key=lambda row: str(row[0])))
+    is_most = len(equal) >= 0.6 * min(len(new), len(old))
+    return pairs if is_most and turns >= 2 * len(changes) + 4 else {}
+
+
+def _runs(rows: Rows) -> int:
+    return len(list(groupby(rows)))
 
 
 def paired(own: Sequence[Hashable], other: Sequence[Hashable]) -> Pairs:

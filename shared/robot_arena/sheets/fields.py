@@ -175,7 +175,7 @@ def has_word(header: str, pattern: str | re.Pattern[str]) -> bool:
 
 def plain_key(header: str) -> str:
     """The `header_key` of `success`, from `eval.success` or `Success (1/0)`."""
-    around = r"(?i)^(?:eval|metrics)[ _]|^.*[a-z][./](?=[a-z_]+$)|[(\[]\w+ ?[/-] ?\w+[)\]]$"
+    around = r"(?i)^(?:eval|metrics)[ _./]|^.*[a-z][./](?=[a-z_]+$)|[(\[]\w+ ?[/-] ?\w+[)\]]$"
     return header_key(re.sub(around, "", header))
 
 

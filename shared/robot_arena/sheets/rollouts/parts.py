@@ -60,7 +60,7 @@ def read_frame(grid: Grid, layout: Layout, options: ReadOptions) -> pd.DataFrame
             part[field] = np.concatenate([*map(_times, columns)])[own]
         elif field in (*ID_FIELDS, "cycle", "rater"):
             part[field] = _ids(columns[0])[own]
-        elif field.startswith((*NAMES, CONDITION)) and columns[0].values != [""]:
+        elif field.startswith((*NAMES, CONDITION)) and any(c.values != [""] for c in columns):
             part[field] = _names(grid, scored & (field in ("policy", "task")), columns).take(own)
     if layout.kind in _ACROSS:
         part[_ACROSS[layout.kind]] = pd.Categorical.from_codes(across, pd.Index(layout.across))
@@ -83,7 +83,9 @@ def _each_rollout_once(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
     again, scores = frame.duplicated(key), frame.groupby(key, dropna=False)["score"]
     if not again.any() or (other == "opponent" and scores.nunique(dropna=False).max() > 1):
         return frame
-    grid.warnings.append(f"A rollout has a row for each {other}. It counts once, at its mean.")
+    advice = ", at its mean. If each row is a rollout of its own, add --column rater="
+    advice = advice if other == "rater" else "."
+    grid.warnings.append(f"A rollout has a row for each {other}, and counts once{advice}")
     frame = frame.assign(score=scores.transform("mean"))
     return frame[~again].drop(columns="pair", errors="ignore")
 
