@@ -108,7 +108,7 @@ def test_the_fingerprint_follows_the_code_and_the_files(folder):
         ({"function": "mine:atc"}, "mine.py has no atc"),
         ({"function": "mine:act", "files": ["w.pt"]}, "there is no .*w.pt"),
         ({"function": "mine:act", "python": "no-python"}, "no-python is not a program"),
-        ({"function": "mine:act", "execution": "rtc"}, "a function has no rtc"),
+        ({"function": "mine:act", "execution": "rtc"}, "rtc is for LeRobot checkpoints"),
         ({"function": "mine:act", "blend": 2}, "needs `execution: overlap`"),
     ],
 )

@@ -270,6 +270,11 @@ def test_a_model_that_cannot_act_is_refused_at_the_start(bench, tmp_path):
         bench.policy(copy)
 
 
+def test_a_type_that_an_older_lerobot_lacks_is_refused_by_name(bench, old_bench):
+    with pytest.raises(DriverError, match="this LeRobot has no molmoact2"):
+        old_bench.policy(bench.folder / "molmoact2")
+
+
 @pytest.mark.parametrize("kind", OLD_KINDS)
 def test_lerobot_044_gives_its_own_actions(old_bench, kind):
     old_bench.assert_plays_as_lerobot(kind)

@@ -8,7 +8,6 @@ import inspect
 import json
 import pkgutil
 import shlex
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,7 @@ MAX_STEP = 0.1
 TOLERANCE = 0.25
 
 # LeKiwi's client repeats its last observation for as long as its host sends none.
-_SILENT_SECONDS = 2
+_MOST_REPEATS = 60
 _REFUSED = {
     "unitree_g1": "it states no joint ranges, and falls if it is moved to a pose or disconnected. "
     "Run it from your own loop, with `station: manual`",
@@ -38,7 +37,7 @@ class LeRobot(Robot):
 
     abilities = Abilities(describes_platform=True, parks=True, holds=True, limp_on_connect=True)
     _seen: object = None
-    _repeated_since: float | None = None
+    _repeats = 0
 
     def __init__(
         self,
@@ -100,8 +99,9 @@ class LeRobot(Robot):
 
     def observe(self) -> Observation:
         seen = self._robot.get_observation()
-        if self._type == "lekiwi_client":
-            self._require_new(seen)
+        self._repeats, self._seen = self._repeats + 1 if seen is self._seen else 0, seen
+        if self._type == "lekiwi_client" and self._repeats > _MOST_REPEATS:
+            raise DriverError("LeKiwi's host has stopped; see its --host.connection_time_s")
         images = {
             name: seen[name]
             for name, kind in self._robot.observation_features.items()
@@ -168,15 +168,6 @@ class LeRobot(Robot):
                 "the robot is not calibrated, or its motors hold another calibration. In "
                 f"LeRobot's environment, run: {_calibration_command(config)}"
             )
-
-    def _require_new(self, seen: object) -> None:
-        now = time.monotonic()
-        if seen is not self._seen:
-            self._seen, self._repeated_since = seen, None
-        elif self._repeated_since is None:
-            self._repeated_since = now
-        elif now - self._repeated_since > _SILENT_SECONDS:
-            raise DriverError("LeKiwi's host has stopped; see its --host.connection_time_s")
 
     def _state_names(self) -> dict[str, list[str]]:
         """The features in each part of the state."""

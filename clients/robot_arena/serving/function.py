@@ -33,8 +33,6 @@ class FunctionSource(Source):
 
     def resolved(self, folder: Path, python: str | Path | None = None) -> Self:
         python = python_of(self.python, folder, python)
-        if self.execution == "rtc":
-            raise ValueError("execution: a function has no rtc; use overlap")
         module, _, name = self.function.rpartition(":")
         home = (folder / Path(self.folder).expanduser()).resolve()
         if module.endswith(".py"):

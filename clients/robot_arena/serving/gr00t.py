@@ -43,16 +43,13 @@ class Gr00tSource(Source):
     image_resolution: Resolution | None = None
 
     def resolved(self, folder: Path, python: str | Path | None = None) -> Self:
-        from robot_arena.serving.gr00t_client import Gr00tClient
-
-        if self.execution == "rtc":
-            raise ValueError("execution: a GR00T server has no rtc; use overlap")
         if not (given := re.fullmatch(r"(?:tcp://)?([\w.-]+)(:\d{1,5})?/?", self.gr00t)):
             raise ValueError("gr00t: give the server's address, as tcp://HOST:PORT")
         address = f"tcp://{given[1]}{given[2] or ':5555'}"
-        with contextlib.closing(Gr00tClient(address)) as client:
-            client.call("ping", _PING_SECONDS)
-        return self.model_copy(update={"gr00t": address})
+        source = self.model_copy(update={"gr00t": address})
+        with contextlib.closing(_Gr00t(source)) as server:
+            server.client.call("ping", _PING_SECONDS)
+        return source
 
     def fingerprint(self) -> str:
         """The server tells nothing of its weights, so this covers only how it is reached."""
@@ -66,12 +63,12 @@ class _Gr00t(Policy):
     def __init__(self, source: Gr00tSource) -> None:
         from robot_arena.serving.gr00t_client import Gr00tClient
 
-        self._source, self._client = source, Gr00tClient(source.gr00t)
+        self._source, self.client = source, Gr00tClient(source.gr00t)
         self._is_droid = self._flat = False
         self._begun: set[str] = set()
 
     def load(self) -> None:
-        config = self._client.call("get_modality_config", _REPLY_SECONDS)
+        config = self.client.call("get_modality_config", _REPLY_SECONDS)
         with explained("the GR00T server does not describe its inputs"):
             kinds = ("video", "state", "action", "language")
             self._keys = {kind: list(config[kind]["modality_keys"]) for kind in kinds}
@@ -108,7 +105,7 @@ class _Gr00t(Policy):
 
     def infer(self, episode: str, request: Mapping[str, Any], playback: Playback) -> NDArray[Any]:
         if episode not in self._begun:
-            self._client.call("reset", _REPLY_SECONDS, options=None)
+            self.client.call("reset", _REPLY_SECONDS, options=None)
             self._begun.add(episode)
         rows = self._ask([*request["history"], request], request.get("prompt", ""))
         waits = (playback.execution or "wait") == "wait"
@@ -118,7 +115,7 @@ class _Gr00t(Policy):
         self._begun.discard(episode)
 
     def close(self) -> None:
-        self._client.close()
+        self.client.close()
 
     def _try_out(self, platform: Platform, space: str, cameras: list[str], history: int) -> None:
         """One inference: the server tells neither its widths nor whether its keys are flat."""
@@ -154,7 +151,7 @@ class _Gr00t(Policy):
             observation = flat | {key: [task] for key in self._keys["language"]}
         else:
             observation["language"] = {key: [[task]] for key in self._keys["language"]}
-        reply = self._client.call(
+        reply = self.client.call(
             "get_action", _REPLY_SECONDS, observation=observation, options=None
         )
         with explained("the GR00T server's actions cannot be joined"):

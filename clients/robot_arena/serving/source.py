@@ -15,6 +15,8 @@ from robot_arena.serving.processes import Processes
 from robot_arena.wire.config import NOTHING_TO_BLEND, Playback
 from robot_arena.wire.platforms import Platform
 
+_NO_RTC = "execution: rtc is for LeRobot checkpoints; use overlap"
+
 
 class Policy(ABC):
     """A source at work. Several episodes may call it at once. It fails with a DriverError."""
@@ -40,7 +42,7 @@ class Policy(ABC):
     def check(self, playback: Playback) -> None:
         """Refuses a way of playing that it does not offer."""
         if playback.execution == "rtc":
-            raise DriverError("execution: rtc is for LeRobot checkpoints; use overlap")
+            raise DriverError(_NO_RTC)
 
     def free_gpu_bytes(self) -> int | None:
         return None
@@ -60,9 +62,11 @@ class Source(Playback, ABC):
     action_space: str | None = None
 
     @model_validator(mode="after")
-    def _blends_only_while_moving(self) -> Self:
+    def _can_be_played(self) -> Self:
         if self.blend and self.execution in (None, "wait"):
             raise ValueError(NOTHING_TO_BLEND)
+        if self.execution == "rtc" and self.KEY != "lerobot":
+            raise ValueError(_NO_RTC)
         return self
 
     @property

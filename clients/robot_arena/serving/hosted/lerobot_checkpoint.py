@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import gc
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,9 @@ class Checkpoint:
 
     def __init__(self, folder: str, base: str | None, device: str | None, trusted: bool) -> None:
         register_third_party_plugins()
+        kind = json.loads(Path(folder, "config.json").read_bytes())["type"]
+        if kind not in PreTrainedConfig.get_known_choices():
+            raise DriverError(f"this LeRobot has no {kind}: use the environment that trained it")
         config = PreTrainedConfig.from_pretrained(folder)
         config.device, config.pretrained_path = device or config.device, Path(folder)
         config.trust_remote_code = trusted

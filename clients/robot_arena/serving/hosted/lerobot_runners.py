@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import secrets
 from typing import Any
 
 import draccus
@@ -39,7 +40,6 @@ class Runner:
 
     def __init__(self, policy: Any, before: Any, after: Any) -> None:
         self.policy, self.before, self.after = policy, before, after
-        self._random_state: Any = None
 
     def start(self, execution: str, rows: int | None, rtc: Any, seed: int | None) -> None:
         if hasattr(self.policy.config, "rtc_config"):
@@ -47,16 +47,21 @@ class Runner:
         self._configure(execution, rows, rtc)
         for part in (self.policy, self.before, self.after):
             part.reset()
-        self._seed, self._random_state = seed, None
+        # An episode's noise does not depend on the episodes that run beside it.
+        set_seed(secrets.randbits(32) if seed is None else seed % 2**32)
+        self._random_state = get_rng_state()
 
     def infer(self, task: str, steps: list[Any], unplayed: int = 0, delay: int = 0) -> Any:
         """The rows to play after the last of `steps`, which are consecutive observations."""
         config = self.policy.config
         device = torch.device(config.device)
-        mixed = torch.autocast("cuda") if config.use_amp and device.type == "cuda" else None
-        with self._own_random_numbers(), mixed or contextlib.nullcontext():
-            batches = [prepare_observation_for_inference(step, device, task) for step in steps]
-            return self._rows(batches, unplayed, delay).float().cpu().numpy()
+        batches = [prepare_observation_for_inference(step, device, task) for step in steps]
+        mixed = config.use_amp and device.type == "cuda"
+        set_rng_state(self._random_state)
+        with torch.autocast("cuda") if mixed else contextlib.nullcontext():
+            rows = self._rows(batches, unplayed, delay)
+        self._random_state = get_rng_state()
+        return rows.float().cpu().numpy()
 
     def _configure(self, execution: str, rows: int | None, rtc: Any) -> None:
         if hasattr(processor, "bind_relative_anchor"):
@@ -69,23 +74,6 @@ class Runner:
                 transition = processor.policy_output_to_transition(action)
                 action = processor.transition_to_policy_action(transition)
             return self.after(action)
-
-    @contextlib.contextmanager
-    def _own_random_numbers(self) -> Any:
-        """With a seed, an episode's noise does not depend on the episodes that run beside it."""
-        if self._seed is None:
-            yield
-            return
-        shared = get_rng_state()
-        if self._random_state is None:
-            set_seed(self._seed % 2**32)
-        else:
-            set_rng_state(self._random_state)
-        try:
-            yield
-        finally:
-            self._random_state = get_rng_state()
-            set_rng_state(shared)
 
 
 class QueueRunner(Runner):
