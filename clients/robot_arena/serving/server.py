@@ -17,7 +17,7 @@ from websockets.sync.server import ServerConnection, serve
 
 from robot_arena.foreign.errors import DriverError, explained
 from robot_arena.serving.source import Policy
-from robot_arena.wire.addresses import is_loopback as is_loopback
+from robot_arena.wire.addresses import is_loopback
 from robot_arena.wire.codec import MAX_FRAME_BYTES, RESET_REPLY, pack, unpack
 from robot_arena.wire.config import MAX_ROWS, PLAYBACK_HEADER, Playback
 
