@@ -132,6 +132,8 @@ def test_a_checkpoint_that_is_being_written_is_left_for_next_time(read, tmp_path
         weights.write_bytes(whole[:-1])
     with pytest.raises(NothingNew, match="The champion is s100"):
         first_challenge()
+    first, second = read(policies="{'s*': 'out/*'}", series="yes").notes[:2]
+    assert first.startswith("Left out: ") and "3000" in first and "20000" in second
     weights.write_bytes(whole)
 
     request = first_challenge().request

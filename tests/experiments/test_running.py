@@ -1,10 +1,12 @@
 """From a file to the result, through the station and the real relay."""
 
+import asyncio
 import re
 import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -15,6 +17,7 @@ from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.errors import EvaluationError
 from robot_arena.experiments import rounds
 from robot_arena.experiments.access import Access
+from robot_arena.relay import health
 from robot_arena.wire.client import ArenaClient
 from robot_arena.wire.errors import ArenaError
 from tests.evaluator.test_amendments import raising
@@ -181,6 +184,43 @@ def test_a_wrong_source_is_refused_before_a_real_arm_is_connected(bench, source,
     with pytest.raises(UserError, match=cause):
         run_file(bench.path, access, bench.person, load_driver=lambda _: Driver.of(Slider()))
     assert bench.person.asked == []
+
+
+def test_a_real_arm_runs_settings_of_one_function_which_are_checked_in_turn(bench, tmp_path):
+    (tmp_path / "busy.py").write_text("def act(_):\n    return [[0.5, 0]] * 9")
+    policies = {f"rows-{n}": {"function": "busy.py:act", "rows": n} for n in (1, 2, 3)}
+    bench.write(policies=policies, budget=3)
+    access = Access.of(ArenaClient(bench.arena.url, bench.token), own_arena=True)
+    at_once, running, check_format = [], set(), health.check_format
+
+    async def counted(server, limit):
+        running.add(server.url)
+        await asyncio.sleep(0.05)
+        at_once.append(len(running))
+        try:
+            return await check_format(server, limit)
+        finally:
+            running.remove(server.url)
+
+    with mock.patch.object(health, "check_format", counted):
+        done = run_file(bench.path, access, bench.person, load_driver=lambda _: Driver.of(Slider()))
+    assert (done.rollouts, at_once) == (3, [1, 1, 1])
+
+
+@pytest.mark.parametrize(("latency", "warned"), [(0, False), (0.4, True)])
+def test_a_simulator_warns_of_a_chunk_too_short_for_the_latency_it_charges(bench, latency, warned):
+    policies = {name: {"url": s.url, "execution": "overlap"} for name, s in bench.servers.items()}
+    bench.write(policies=policies, latency=latency, budget=2)
+    bench.run()
+    assert ("too short" in bench.person.heard) == ("cover 400 ms" in bench.person.heard) == warned
+
+
+def test_a_real_time_robot_cannot_charge_latency(bench):
+    bench.write(latency=1)
+    bench.robot = Slider()
+    bench.robot.real_time = True
+    with pytest.raises(EvaluationError, match="only a simulator charges it"):
+        bench.run()
 
 
 def test_another_machines_relay_is_never_pointed_at_its_own_loopback(bench):

@@ -9,10 +9,10 @@ import pytest
 
 from robot_arena.core.database.tables.experiments import IN_EXPERIMENT
 from robot_arena.relay.addresses import ANYWHERE
-from robot_arena.relay.format_check import Findings, _check_rate, check_format
+from robot_arena.relay.format_check import check_format
 from robot_arena.relay.records import policy_server
 from robot_arena.relay.upstream import PolicyServer as Reach
-from robot_arena.wire.config import OVERLAP, PLAYBACK_HEADER, STATION_HEADERS
+from robot_arena.wire.config import OVERLAP, PLAYBACK_HEADER, STATION_HEADERS, too_short
 from robot_arena.wire.openpi import OpenpiConfig
 from robot_arena.wire.platforms import BUILT_IN
 from tests.support import rows
@@ -147,11 +147,8 @@ def test_openpis_reset_pose_becomes_the_starting_pose_if_it_is_within_the_limits
 
 
 def test_the_rate_that_a_chunk_can_hold_at_300_ms():
-    findings = Findings()
-    for count in (18, 10):
-        _check_rate(30, count, 0.3, findings)
-    [step] = findings.steps
-    assert step.message.endswith(
+    assert too_short(18, 30, 0.3) is None
+    assert too_short(10, 30, 0.3).endswith(
         "10 rows is too short to cover 300 ms: it can hold 16.7 Hz, not 30"
     )
 

@@ -96,3 +96,11 @@ def test_a_refusal_leaves_nothing_and_overwrites_nothing(export, tmp_path):
     (tmp_path / "data").mkdir()
     with pytest.raises(DataSetError, match="data exists"):
         export()
+
+
+def test_rollouts_without_videos_do_not_become_a_data_set_without_images(bench, tmp_path):  # noqa: F811
+    station = {"robot": "tests.experiments.bench:Simulator", "max_steps": 2, "videos": "none"}
+    bench.write(station=station, budget=2)
+    experiment, client = bench.run(), ArenaClient(bench.arena.url, bench.token)
+    with pytest.raises(DataSetError, match=r"Left out: 2 whose videos.*--no-videos"):
+        write_data_set(client, experiment, tmp_path / "data")

@@ -35,6 +35,8 @@ def open_run(
 ) -> Iterator[tuple["Run", ChosenArena]]:
     """`options` are those of `running.Options`. A series may raise NothingNew."""
     station = file.station
+    for note in file.notes:
+        console.tell(note)
     if local:
         station.arena = station.code = ""
     choose = partial(chosen_arena, local, station.arena, station.code, note=console.tell)

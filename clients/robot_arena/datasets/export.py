@@ -57,7 +57,9 @@ def write_data_set(
     platform = StoredPlatform.model_validate(reply).description
     if platform is None or not platform.rate.is_integer():
         raise DataSetError("LeRobot needs a platform with a whole number of steps a second")
-    rollouts, left_out = _complete(list(_selected(client, experiment, selection)), selection)
+    rollouts, left_out = _complete(
+        list(_selected(client, experiment, selection)), selection, platform
+    )
     reasons = "".join(f" Left out: {count} {reason}." for reason, count in left_out.items())
     if not rollouts:
         raise DataSetError(f"there is no rollout to write.{reasons}")
@@ -111,10 +113,11 @@ def _selected(
 
 
 def _complete(
-    rollouts: list[tuple[Round, Episode]], selection: Selection
+    rollouts: list[tuple[Round, Episode]], selection: Selection, platform: Platform
 ) -> tuple[list[tuple[Round, Episode]], Counter[str]]:
     """Those with every file, since all of a data set's episodes have the same features."""
     cameras = {video.camera for _, episode in rollouts for video in episode.videos}
+    cameras = cameras or set(platform.cameras)
     kept, left_out = [], Counter[str]()
     for round_, episode in rollouts:
         usable = {video.camera for video in episode.videos if video.state in ("ready", "pending")}

@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from natsort import natsorted
@@ -29,13 +29,18 @@ SOURCES: dict[str, type[Source]] = {
 
 
 def find_sources(
-    name: str, source: Source, folder: Path, python: str | Path | None = None
+    name: str,
+    source: Source,
+    folder: Path,
+    python: str | Path | None = None,
+    tell: Callable[[str], object] = lambda message: None,
 ) -> dict[str, Source]:
     """The resolved sources that one line of a file stands for, by their names.
 
     A pattern, or a training run's folder, gives one for each checkpoint in the order of their
     steps. The match takes the place of a `*` in `name`, or follows it. Those that are still being
-    written are left out, so there may be none. A ValueError says what is wrong.
+    written are left out, so there may be none; `tell` hears of each. A ValueError says what is
+    wrong.
     """
     pattern = _pattern(source.lerobot, folder) if isinstance(source, LeRobotSource) else None
     if pattern is None:
@@ -43,7 +48,7 @@ def find_sources(
             raise ValueError("a name with * needs a pattern, or a training run's folder")
         return {name: source.resolved(folder, python)}
     found = {}
-    for match, path in _checkpoints(pattern):
+    for match, path in _checkpoints(pattern, tell):
         own = name.replace("*", match) if "*" in name else f"{name}-{match}"
         found[own] = source.model_copy(update={"lerobot": str(path)}).resolved(folder, python)
     return found
@@ -58,7 +63,7 @@ def _pattern(given: str, folder: Path) -> str | None:
     return str(steps / "*") if steps else None
 
 
-def _checkpoints(pattern: str) -> list[tuple[str, Path]]:
+def _checkpoints(pattern: str, tell: Callable[[str], object]) -> list[tuple[str, Path]]:
     """What each whole checkpoint's path has in place of the stars, and its folder."""
     parts = re.split(r"\*+", pattern)
     paths = [Path(each) for each in glob.glob("*".join(map(glob.escape, parts)))]  # noqa: PTH207
@@ -68,8 +73,11 @@ def _checkpoints(pattern: str) -> list[tuple[str, Path]]:
     # A run's `last` is a link to one of its steps, whose own name is kept.
     for path in sorted(folders, key=lambda path: path.resolve() != path):
         stars = re.fullmatch("([^/]*)".join(map(re.escape, parts)), str(path))
-        with contextlib.suppress(ValueError):
+        try:
             lerobot_files.require_whole(model := lerobot_files.model_folder(path.resolve()))
+        except ValueError as error:
+            tell(f"Left out: {error}.")
+        else:
             found.setdefault(model, "-".join(stars.groups()) if stars else path.name)
     in_order = sorted(found, key=lambda model: lerobot_files.training_step(model) or 0)
     return [(found[model], model) for model in in_order]

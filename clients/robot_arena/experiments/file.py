@@ -68,6 +68,8 @@ class ExperimentFile:
     # The fields of its request, apart from the policies.
     design: dict[str, Any]
     policies: dict[str, Policy]
+    # What the user should know of it, such as a checkpoint that was left out.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def request(self) -> NewExperiment:
@@ -98,6 +100,7 @@ def which_experiment(path: Path) -> tuple[str, Config]:
 
 def read_experiment(path: Path, name: str | None = None) -> ExperimentFile:
     """`name` takes the place of the file's. An EvaluationError says what is wrong with it."""
+    notes: list[str] = []
     with _about(path):
         design, station = _read(path, name)
         design["tasks"] = _tasks(design["tasks"])
@@ -106,8 +109,8 @@ def read_experiment(path: Path, name: str | None = None) -> ExperimentFile:
             if design["manual"]:
                 policies = _manual_policies(given, design["tasks"], path.parent)
             else:
-                policies = _driven_policies(given, latency, station, path.parent)
-    file = ExperimentFile(path, station, design, policies)
+                policies = _driven_policies(given, latency, station, path.parent, notes)
+    file = ExperimentFile(path, station, design, policies, notes)
     # A series may have any number of checkpoints, and chooses among them once it knows its past.
     if not file.series:
         _ = file.request
@@ -140,7 +143,7 @@ def _station(station: object, path: Path) -> Config:
 
 
 def _driven_policies(
-    given: object, latency: object, station: Config, folder: Path
+    given: object, latency: object, station: Config, folder: Path, notes: list[str]
 ) -> dict[str, Policy]:
     if not isinstance(given, dict):
         raise ValueError(
@@ -155,7 +158,8 @@ def _driven_policies(
                 raise ValueError("a command needs `station: manual`")
             if kind in SOURCES:
                 python = python_of(station.python, station.beside, None)
-                found = find_sources(name, SOURCES[kind].model_validate(keys), folder, python)
+                stated = SOURCES[kind].model_validate(keys)
+                found = find_sources(name, stated, folder, python, notes.append)
                 new = {n: Policy.served(n, s, charged, n != name) for n, s in found.items()}
             else:
                 new = {

@@ -27,12 +27,12 @@ def check_within_reach(file: ExperimentFile, access: Access) -> None:
 
 def check_sources(file: ExperimentFile, access: Access) -> None:
     """Finds unknown names and absent servers. The relay's format check needs the robot first."""
-    for name, policy in file.policies.items():
-        if policy.entry.policy:
-            access.client.get(f"/policies/{segment(policy.entry.policy)}")
+    for entry in (policy.entry for policy in file.policies.values() if not policy.source):
+        if entry.policy:
+            access.client.get(f"/policies/{segment(entry.policy)}")
         # Only this machine's relay sees the network as the station does.
-        elif policy.entry.url and access.own_arena and _is_absent(policy.entry.url):
-            raise EvaluationError(f"{name}: no server is at its address")
+        elif entry.url and access.own_arena and _is_absent(entry.url):
+            raise EvaluationError(f"{entry.name}: no server is at its address")
 
 
 def _is_absent(url: str) -> bool:

@@ -11,6 +11,7 @@ from robot_arena.evaluator.console import Console
 from robot_arena.evaluator.driver import Driver
 from robot_arena.evaluator.episodes import Player
 from robot_arena.evaluator.errors import EvaluationError
+from robot_arena.evaluator.rig import Rig
 from robot_arena.evaluator.robot_player import LoadDriver, RobotPlayer
 from robot_arena.evaluator.station import Station, open_station
 from robot_arena.experiments.access import Access
@@ -28,6 +29,7 @@ from robot_arena.wire.api.designs import NewExperiment
 from robot_arena.wire.api.experiments import ENDED, Experiment
 from robot_arena.wire.api.rounds import RoundRequest
 from robot_arena.wire.client import segment
+from robot_arena.wire.config import too_short
 from robot_arena.wire.errors import ArenaError
 from robot_arena.wire.platforms import Platform
 
@@ -98,6 +100,8 @@ class Run:
                 console.tell(f"{'Going on with' if begun else 'Starting'} {page}")
                 if not begun:
                     self._check_servers()
+                    if robot:
+                        self._warn_of_pauses(robot.rig)
                     console.tell(_plan(request))
                 yield from self._rounds(player, robot, request)
                 if robot:
@@ -128,6 +132,10 @@ class Run:
         if robot is None:
             request.blind = bool(self._file.commands) or self._options.loop
             return request
+        if not began_on and robot.rig.real_time and any(e.latency for e in request.policies):
+            raise EvaluationError(
+                "latency: only a simulator charges it, and this robot is real-time"
+            )
         if self._file.sources:
             self._console.tell("Loading the policies.")
         if not (began_on or robot.unattended):
@@ -191,10 +199,6 @@ class Run:
             return all(server.state != "checking" for server in found.servers or ())
 
         self._await(checked, "the relay to check the policies")
-        for server in self.experiment.servers or ():
-            # Its pauses will show, so its name would give its label away.
-            if server.state == "ready" and server.problem:
-                self._console.tell(f"One policy will pause: {server.problem}.")
         if not (troubled := [s for s in self.experiment.servers or () if s.state != "ready"]):
             return
         lines = ["not every policy can be run:", *(f"  {s.name}: {s.problem}" for s in troubled)]
@@ -203,6 +207,17 @@ class Run:
                 f"It is the arena's relay that connects to them, not this machine. {TRY_LOCAL}"
             )
         raise EvaluationError("\n".join(lines))
+
+    def _warn_of_pauses(self, rig: Rig) -> None:
+        for server in self.experiment.servers or ():
+            problem, charged = server.problem, self._file.policies[server.name].entry.latency
+            if not rig.real_time and charged != "measured":
+                problem = (
+                    too_short(server.rows, rig.platform.rate, charged or 0) if server.rows else None
+                )
+            if problem:
+                # Its pauses will show, so its name would give its label away.
+                self._console.tell(f"One policy will pause: {problem}.")
 
     def _await(self, is_ready: Callable[[Experiment], bool], awaited: str) -> None:
         """Fetches `experiment` until it is ready."""

@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from robot_arena.relay.upstream import Chunk, PolicyConnection, PolicyFailure, PolicyServer
 from robot_arena.wire.api.policies import CheckStep
 from robot_arena.wire.codec import WireError
-from robot_arena.wire.config import PolicyConfig
+from robot_arena.wire.config import PolicyConfig, too_short
 from robot_arena.wire.platforms import Platform, observation_key
 from robot_arena.wire.safety import UnsafeActions, UnsafeValues, checked_observation, position_in
 
@@ -40,8 +40,8 @@ class Findings:
     def error(self) -> str | None:
         return next((step.message for step in self.steps if not step.ok), None)
 
-    def passed(self, name: str, message: str) -> None:
-        self.steps.append(CheckStep(name=name, ok=True, message=message))
+    def passed(self, name: str, message: str, rows: int | None = None) -> None:
+        self.steps.append(CheckStep(name=name, ok=True, message=message, rows=rows))
 
     def failed(self, name: str, failure: PolicyFailure) -> None:
         self.steps.append(CheckStep(name=name, ok=False, message=str(failure)))
@@ -70,8 +70,9 @@ async def check_format(
         latencies, rows = await _roll_out(server.platform, connection, session_id, findings)
         await _reset(server, connection, session_id, findings)
         _check_latency(latencies, latency_limit, findings)
-        if connection.config.execution != "wait":
-            _check_rate(server.platform.rate, rows, mean(latencies[1:]), findings)
+        problem = too_short(rows, server.platform.rate, mean(latencies[1:]))
+        if problem and connection.config.execution != "wait":
+            findings.passed("rate", problem)
     except PolicyFailure as failure:
         # As in a session: a server's own pings may cut it off while its model first compiles.
         if may_retry and isinstance(failure.__cause__, ConnectionClosed):
@@ -118,7 +119,8 @@ async def _roll_out(
         chunks.append(await connection.infer(observation))
         latencies.append(time.perf_counter() - started)
     findings.passed("inference", f"answered {_INFERENCES} observations")
-    findings.passed("shapes", f"chunks of shape {chunks[-1].safe.shape}")
+    rows = min(len(chunk.sent) for chunk in chunks)
+    findings.passed("shapes", f"chunks of shape {chunks[-1].safe.shape}", rows)
     position = position_in(observation, config, platform)
     if problem := _velocity_problem(platform, config.action_space, position, chunks):
         findings.failed("values", PolicyFailure(problem))
@@ -126,7 +128,7 @@ async def _roll_out(
         findings.passed("values", "finite as float32, and within the platform's limits")
     else:
         findings.passed("values", "finite as float32; some are clipped to the limits or max_step")
-    return latencies, min(len(chunk.sent) for chunk in chunks)
+    return latencies, rows
 
 
 def _velocity_problem(
@@ -158,13 +160,6 @@ async def _reset(
         findings.failed("reset", failure)
     else:
         findings.passed("reset", "not sent to plain openpi" if server.openpi_config else "answered")
-
-
-def _check_rate(rate: float, rows: int, latency: float, findings: Findings) -> None:
-    # A chunk's first rows are past when it arrives, and the rest must last until the next.
-    if (held := rows / (2 * latency)) < rate:
-        cause = f"a chunk of {rows} rows is too short to cover {latency * 1000:.0f} ms"
-        findings.passed("rate", f"{cause}: it can hold {held:.3g} Hz, not {rate:g}")
 
 
 def _check_latency(latencies: list[float], limit: float, findings: Findings) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 from robot_arena.core.logs import log
 from robot_arena.core.settings import Settings
@@ -24,6 +25,7 @@ class Checker:
         self._running: dict[asyncio.Task[None], Check] = {}
         self._published: set[int] = set()
         self._renew_at = 0.0
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def start_due_checks(self) -> None:
         in_use, room = self._in_use(), MAX_CHECKS_AT_ONCE - len(self._running)
@@ -83,7 +85,9 @@ class Checker:
 
     async def _run_check(self, check: Check) -> Findings:
         if check.runs_model:
-            return await check_format(check.server, self._settings.policy_latency_seconds)
+            # In turn, or each would be timed with the others' inferences.
+            async with self._turns.setdefault(check.shares, asyncio.Lock()):
+                return await check_format(check.server, self._settings.policy_latency_seconds)
         findings = await check_handshake(check.server)
         # One lost connection is not an outage.
         return findings if findings.reachable else await check_handshake(check.server)

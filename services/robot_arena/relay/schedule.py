@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
+from urllib.parse import urlsplit
 
 from sqlalchemy import ColumnElement, Select, and_, bindparam, delete, exists, or_, select, update
 from sqlalchemy.orm import aliased
@@ -62,6 +63,8 @@ class Check:
     server: PolicyServer
     # The format check, not just a handshake.
     runs_model: bool
+    # An experiment's policies on one host share its processors, or even one loaded model.
+    shares: str
 
 
 def any_due(db: Transaction, in_use: Collection[int]) -> bool:
@@ -84,7 +87,9 @@ def claim_due(
         platform = find_platform(db, policy.platform)
         assert platform
         server = policy_server(policy, platform, settings)
-        checks.append(Check(policy.id, schedule.claim, server, runs_model))
+        group = policy.name.partition("/")[0] if policy.status == IN_EXPERIMENT else policy.id
+        shares = f"{group} {urlsplit(server.url).hostname}"
+        checks.append(Check(policy.id, schedule.claim, server, runs_model, shares))
     return checks
 
 

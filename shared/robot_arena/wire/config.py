@@ -252,3 +252,12 @@ def _config(greeting: Mapping[Any, Any], platform: Platform) -> PolicyConfig:
     return PolicyConfig.model_validate(
         fields | {"cameras": cameras_in_order, "optional_cameras": optional}
     )
+
+
+def too_short(rows: int, rate: float, latency: float) -> str | None:
+    """A message if overlapped chunks of this length cannot keep a robot moving."""
+    # A chunk's first rows are past when it arrives, and the rest must last until the next.
+    if rows >= 2 * latency * rate:
+        return None
+    cause = f"a chunk of {rows} rows is too short to cover {latency * 1000:.0f} ms"
+    return f"{cause}: it can hold {rows / (2 * latency):.3g} Hz, not {rate:g}"

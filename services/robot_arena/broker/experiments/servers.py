@@ -45,7 +45,7 @@ def servers_of(db: Transaction, entries: Collection[ExperimentEntry]) -> list[Se
 
 def server_state(server: Server) -> ServerState:
     entry, policy, health, failures = server
-    version, state, problem = entry.version, "ready", None
+    version, state, problem, rows = entry.version, "ready", None, None
     # A baseline's errors and address are its owner's.
     own = policy.status == IN_EXPERIMENT
     if version.replaced_at or policy.weights_unconfirmed:
@@ -64,10 +64,13 @@ def server_state(server: Server) -> ServerState:
         state, problem = "malformed", (own and health.error) or "it failed the format check"
     elif version.fingerprint != health.fingerprint:
         state, problem = "checking", "it is being checked"
-    elif own:
+    elif own and health.execution != "wait":
         # It can be run, but its chunks may be too short to hold the platform's rate.
-        problem = next((step["message"] for step in health.steps if step["name"] == "rate"), None)
-    return ServerState.model_validate({"name": entry.name, "state": state, "problem": problem})
+        steps = {step["name"]: step for step in health.steps}
+        problem, rows = steps.get("rate", {}).get("message"), steps.get("shapes", {}).get("rows")
+    return ServerState.model_validate(
+        {"name": entry.name, "state": state, "problem": problem, "rows": rows}
+    )
 
 
 def why_paused(servers: Collection[Server]) -> str | None:

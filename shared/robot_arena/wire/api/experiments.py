@@ -43,6 +43,7 @@ class ServerState(BaseModel):
     name: str
     state: Literal["ready", "checking", "unreachable", "malformed", "changed", "withdrawn"]
     problem: str | None
+    rows: int | None = Field(default=None, description="Of a chunk that is played overlapped.")
 
 
 class Change(BaseModel):

@@ -118,6 +118,7 @@ class CheckStep(BaseModel):
     name: str
     ok: bool
     message: str
+    rows: int | None = Field(default=None, description="In `shapes`: of the shortest chunk.")
 
 
 class ServerDetails(BaseModel):
