@@ -235,6 +235,8 @@ def test_a_column_in_other_words_is_asked_about():
     [
         pd.DataFrame(WINS).assign(lights_on=[1, 1, 0, 1] * 4),
         pd.DataFrame({"Clutter": [0, 1] * 8, **WINS}),
+        pd.DataFrame(WINS).assign(seed=range(16), lamp_off=[1, 0, 0, 1] * 4),
+        pd.DataFrame(WINS).assign(new_table=[0] * 8 + [1] * 8),
         pd.DataFrame({"blinds": [0, 1] * 8, "trial": range(16), **WINS}),
     ],
 )

@@ -101,26 +101,31 @@ def code_advice(columns: Sequence[Column]) -> str:
 
 def check_policies(grid: Grid, scores: Mapping[str, Column], files: int) -> None:
     """Columns that are unlike the others, or that succeed only in turn, may be no policies."""
-    keys = [at for field in ("task", *ID_FIELDS) for at in grid.fields.get(field, ())]
-    forms = Counter(map(form_of, scores.values()))
+    last_key = max((at for f in ("task", *ID_FIELDS) for at in grid.fields.get(f, ())), default=0)
+    forms, alike = Counter(map(form_of, scores.values())), list(scores)
 
-    def stands_out(name: str, column: Column) -> bool:
+    def is_other_form(column: Column) -> bool:
         numbers = set(map(number, column.sample))
-        if grid.columns.index(column) < max(keys, default=0):
-            return True
-        if form_of(column) != "flags":  # many values and no 0 or 1 are a measurement
-            return forms["flags"] > 1 and len(numbers) > 2 and numbers.isdisjoint({0, 1})
-        among_shares = forms["numbers"] > forms["flags"] and len(numbers) == 2 and len(grid) >= 20
-        return among_shares or bool(fields.OF_THE_SCENE.fullmatch(" ".join(fields.words_of(name))))
+        if form_of(column) == "flags":
+            return forms["numbers"] > forms["flags"] and len(numbers) == 2 and len(grid) >= 20
+        return forms["flags"] > 1 and len(numbers) > 2 and numbers.isdisjoint({0, 1})
 
-    in_words = {name: not re.search(r"\d", "".join(c.sample)) for name, c in scores.items()}
-    alike = [name for name, column in scores.items() if not stands_out(name, column)]
-    alike = [name for name in alike if in_words[name] == in_words[alike[0]]]
+    def is_in_words(column: Column) -> bool:
+        return not re.search(r"\d", "".join(column.sample))
+
+    for stands_out in (
+        _describes_scene,
+        is_other_form,
+        lambda column: grid.columns.index(column) < last_key,
+        lambda column: is_in_words(column) != is_in_words(scores[alike[0]]),
+    ):
+        rest = [name for name in alike if not stands_out(scores[name])]
+        alike = rest if len(rest) > 1 else alike
     are_stages = files > 1 and len(grid) >= 10 and are_nested(*scores.values())
     if any(has_word(name, ACTION) for name in scores):
         are_stages |= any(map(_may_name_policies, grid.others()))
-    if 1 < len(alike) < len(scores) or are_stages:
-        chosen = " ".join(f"--policy {quote(name)}" for name in (alike or [*scores])[:20])
+    if len(alike) < len(scores) or are_stages:
+        chosen = " ".join(f"--policy {quote(name)}" for name in alike[:20])
         last = column_flag("score", list(scores.values())[-1].name)
         raise TableError(
             f"In {grid.name}, {listed(scores)} may not all be policies. Name those that are, such"
@@ -248,6 +253,16 @@ def is_condition(column: Column) -> bool:
     recurs = len(rows) == 1 or len(rows) <= min(len(column.rows) / 2, 100)
     is_balanced = form == "words" or 5 * rows.min() >= rows.max()
     return bool(column.sample) and recurs and is_balanced and not is_result and column.holds_names
+
+
+def _describes_scene(column: Column) -> bool:
+    """Whether it is a yes or no with a name for one, or with a phrase and switched by a plan."""
+    words = " ".join(fields.words_of(column.name))
+    runs = np.diff(np.flatnonzero(np.diff(column.codes, prepend=-1, append=-1)))
+    is_planned = len(runs) > 1 and runs.min() == runs.max() and len(column.rows) >= 12
+    is_phrase = " " in words and words.replace(" ", "").isalpha()
+    is_named = fields.OF_THE_SCENE.fullmatch(words)
+    return form_of(column) == "flags" and bool(is_named or (is_phrase and is_planned))
 
 
 def _may_name_policies(column: Column) -> bool:
