@@ -156,8 +156,8 @@ def _factorize(column: Any) -> tuple[Indices, list[Any]]:
     if isinstance(column, np.ndarray | pd.Series) and column.dtype == object:
         column = np.asarray(column)
     elif hasattr(column, "dtype"):
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        return codes, [*map(_blank_if_null, distinct.tolist())]
+        codes, distinct = pd.factorize(column)
+        return np.where(codes < 0, len(distinct), codes), distinct.tolist() + [""] * (-1 in codes)
     if len(set(map(id, islice(column, _SAMPLE)))) > _SAMPLE // 2:
         return _numbered(column)
     # A repeated name is mostly one object, and an object array is a run of their addresses.
@@ -172,11 +172,7 @@ def _factorize(column: Any) -> tuple[Indices, list[Any]]:
 def _numbered(cells: Any) -> tuple[Indices, list[Any]]:
     places: defaultdict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, cells), dtype=np.intp, count=len(cells))
-    return codes, [*map(_blank_if_null, places)]
-
-
-def _blank_if_null(cell: Any) -> Any:
-    return "" if type(cell) is not str and pd.isna(cell) is True else cell
+    return codes, ["" if type(c) is not str and pd.isna(c) is True else c for c in places]
 
 
 def clean_text(value: object) -> str:

@@ -117,7 +117,7 @@ def check_policies(grid: Grid, scores: Mapping[str, Column], files: int) -> None
         _describes_scene,
         is_other_form,
         lambda column: grid.columns.index(column) < last_key,
-        lambda column: is_in_words(column) != is_in_words(scores[alike[0]]),
+        lambda column: is_in_words(column) != is_in_words(next(iter(scores.values()))),
     ):
         rest = [name for name in alike if not stands_out(scores[name])]
         alike = rest if len(rest) > 1 else alike

@@ -181,7 +181,9 @@ def grid_of_columns(table: pd.DataFrame | Mapping[str, Any], name: str) -> Grid:
     grid = Grid(name, [Column(_text(header), cells, rows) for header, cells in table.items()])
     blank = np.ones(len(rows), bool)
     for column in grid.columns:
-        if blank.any():  # which the first column mostly settles
+        if blank.any() and column.is_numeric:  # the first column mostly settles it
+            blank &= np.isnan(column.numbers)
+        elif blank.any():
             blank &= column.each(lambda value: type(value) is str and not clean_text(value), bool)
     return grid.take(~blank)
 
