@@ -31,8 +31,8 @@ _LETTERS = [
 ]
 
 
-def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False) -> CompareResult:
-    """Answer a question about typed rollouts. If `stopped`, no more will be run."""
+def compare_rollouts(table: Rollouts, question: Question) -> CompareResult:
+    """Answer a question about typed rollouts."""
     _check(table, question)
     names, confidence = table.policies, question.confidence
     verdict = verdict_of(table, question)
@@ -64,7 +64,7 @@ def compare_rollouts(table: Rollouts, question: Question, stopped: bool = False)
         )
         for i, letters in zip(order, letters_of(decided[np.ix_(order, order)]), strict=True)
     )
-    stopped = stopped or table.settings.get("stopped", False)
+    stopped = table.settings.get("stopped", False)
     left = 0 if stopped or question.budget is None else question.budget - len(table)
     growing = [test for test in verdict.tests if isinstance(test, Growing)]
     tasks = breakdowns.by_task(table, order, confidence)
