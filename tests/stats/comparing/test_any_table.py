@@ -29,7 +29,7 @@ def check(result):
     assert CompareResult.from_dict(stored) == result and result.summary in str(result)
     assert result.to_markdown() and result.to_latex() and "None" not in result.summary
     assert all(0 <= p.low <= p.mean <= p.high <= 1 for p in result.policies)
-    assert all(p.low >= 0 if p.decided else p.low <= 0 <= p.high for p in result.pairs)
+    assert all(p.low > 0 if p.decided else p.low <= 0 <= p.high for p in result.pairs)
     assert result.best in (None, result.pick and result.pick.policy)
     assert result.best is None or result.answer == "yes"
 

@@ -80,6 +80,7 @@ def test_voids_cannot_lengthen_an_estimate_until_it_proves_something():
     rounds[:20] = [replace(each, void=True, original_scores=each.scores) for each in rounds[:20]]
     result = analyse(design, rounds)
     assert (result.answer, result.best) == ("yes", None) and "depends on this" in result.summary
+    assert analyse(design, rounds[:-1]).warnings[-1].endswith("the names could be seen.")
 
 
 @pytest.mark.parametrize(("crashes", "best"), [(1, "oak"), (14, None)])

@@ -102,6 +102,13 @@ def test_a_gate_stops_where_the_obvious_bet_reaches_its_goal():
     assert (result.best, result.decided_at) == ("a", 3 * (np.argmax(np.array(path) >= 40) + 1))
 
 
+def test_a_decided_pairs_interval_does_not_seem_to_reach_zero():
+    table = {"old": [0] * 6, "new": [1] * 6, "other": [0] * 6}
+    result = compare(table, "old", budget=60, goal="beats_baseline")
+    assert result.best == "new" and "interval just above 0 to 100." in result.summary
+    assert "| new | old | +100 | just above 0 to 100 | yes |" in result.to_markdown()
+
+
 def test_the_first_answer_stands_whatever_comes_later():
     table = {"old": [0] * 12 + [1] * 60, "new": [1] * 12 + [0] * 60}
     result = compare(table, "old", budget=200, goal="beats_baseline")

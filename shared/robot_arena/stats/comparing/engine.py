@@ -69,6 +69,8 @@ def compare_rollouts(table: Rollouts, question: Question) -> CompareResult:
     growing = [test for test in verdict.tests if isinstance(test, Growing)]
     tasks = breakdowns.by_task(table, order, confidence)
     notes = estimates[0].warnings if estimates else ()
+    # An estimate that is not final has no answer to compare.
+    same = " The answer is the same either way." if verdict.tests else ""
     harmless = (doubt for doubt in table.doubts if doubt not in verdict.deciding)
     result = CompareResult(
         answer=verdict.answer,
@@ -79,7 +81,7 @@ def compare_rollouts(table: Rollouts, question: Question) -> CompareResult:
             *_task_warnings(table, len(tasks), question),
             *(uneven_values(table) if question.budget is None else ()),
             *(each for each in notes if not (verdict.answer and each.startswith(NOT_USED_YET))),
-            *(f"{_cause(doubt)} The answer is the same either way." for doubt in harmless),
+            *(_cause(doubt) + same for doubt in harmless),
         ),
         pick=verdict.pick,
         policies=lines,
@@ -198,6 +200,7 @@ def _pairs(
         low[:, base] = _agreeing(low[:, base], proofs.above < NEVER, gate.above)
         low[base] = _agreeing(low[base], proofs.below < NEVER, -gate.below)
     low = _agreeing(low, decided, 0)
+    low[decided] = np.maximum(low[decided], 1e-6)  # what is proved leaves out 0 itself
     lines = []
     for i, j in combinations(order, 2):
         if decided[j, i] or (difference[i, j] < -1e-12 and not decided[i, j]):

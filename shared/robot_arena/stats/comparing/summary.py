@@ -101,6 +101,12 @@ def signed(difference: float) -> str:
     return f"+{points(difference)}" if difference > 1e-9 else points(difference)
 
 
+def span(low: float, high: float) -> str:
+    """An interval in points. One that leaves out 0 must not seem to reach it."""
+    start = "just above 0" if 0 < low < _SHOWN else points(low)
+    return f"{start} to {'just below 0' if -_SHOWN < high < 0 else points(high)}"
+
+
 def level(result: Result) -> str:
     return f"{100 * result.confidence:g}%"
 
@@ -247,7 +253,7 @@ def _figures(result: Result) -> str:
     gap, low, high = pair.difference, pair.low, pair.high
     if pair.better != subject.policy:
         gap, low, high = -gap, -high, -low
-    lead, interval = _counted(signed(gap), "point"), f"{interval} {points(low)} to {points(high)}"
+    lead, interval = _counted(signed(gap), "point"), f"{interval} {span(low, high)}"
     tasks = [{line.task for line in result.tasks if line.policy == name} for name in names]
     shared = "scenes" if tasks[0] == tasks[1] or result.budget else "tasks"
     if shared == "scenes" and abs(subject.mean - other.mean - gap) < _SHOWN:

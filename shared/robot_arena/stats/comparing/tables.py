@@ -8,7 +8,7 @@ from typing import Any
 
 from robot_arena.sheets.tables import reading_of
 from robot_arena.stats.comparing.result import Result
-from robot_arena.stats.comparing.summary import duration, level, measure, percent, points, signed
+from robot_arena.stats.comparing.summary import duration, level, measure, percent, signed, span
 
 MAX_ROWS = 50
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
@@ -49,8 +49,7 @@ def _comparisons(result: Result) -> Iterable[TextTable]:
     header, rows = ("ahead", "behind", "difference", interval, "decided"), []
     for p in result.pairs:
         gap = "" if p.difference is None else signed(p.difference)
-        ends = f"{points(p.low)} to {points(p.high)}"
-        rows.append((p.better, p.worse, gap, ends, decided[p.decided]))
+        rows.append((p.better, p.worse, gap, span(p.low, p.high), decided[p.decided]))
     yield TextTable("By pair, in points, on what both ran.", header, rows, names=2)
     header, rows = ("faster", "slower", "scenes", "ahead on", "ratio of times", "decided"), []
     for s in result.speed:
