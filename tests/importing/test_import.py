@@ -69,9 +69,9 @@ def test_the_papers_dump_gives_the_reference_boards(stores, real_data, tmp_path)
             assert boards["task"][name]["score"] == pytest.approx(1500 + 200 * task, abs=4)
             assert boards["progress"][name]["score"] == pytest.approx(progress, abs=0.01)
         # An earlier audit may have seen only a part of the dump.
-        whole = [stack.client.get("/leaderboard")["snapshot_id"]]
+        whole = stack.client.get("/leaderboard")["snapshot_id"]
         audits = partial(stack.client.get, "/findings")
-        wait_for(lambda: [run["snapshot_id"] for run in audits()["audits"]] == whole)
+        wait_for(lambda: any(run["snapshot_id"] >= whole for run in audits()["audits"]))
         assert stack.client.get("/findings")["items"] == []
         assert stack.client.get("/parked-events")["items"] == []
 

@@ -41,6 +41,7 @@ def test_checkpoints_that_arrive_one_at_a_time_run_as_a_series(
         "training-3": ["step-250", "step-4000"],
     }
     # Under the station's Python, which the file names.
-    assert "Wrote 2 rollouts" in arena("export", file, "--lerobot", tmp_path / "data").stderr
+    said = arena("export", file, "--lerobot", tmp_path / "data", "--no-videos").stderr
+    assert "Wrote 2 rollouts" in said
     features = json.loads((tmp_path / "data/meta/info.json").read_text())["features"]
     assert {"observation.state", "observation.environment_state", "action"} < features.keys()

@@ -32,7 +32,12 @@ def choose_ports(settings: "Settings", *, any_port: bool) -> Ports:
                     cause = getattr(error, "strerror", error)
                     raise UserError(f"cannot listen on port {port} ({cause}); {advice}") from None
                 return take(0)
-            return int(held.enter_context(listener).getsockname()[1])
+            address = held.enter_context(listener).getsockname()
+            if port == 0:
+                # A minute in TIME_WAIT keeps the system from giving it to an outgoing connection.
+                with socket.create_connection(address[:2]):
+                    listener.accept()[0].close()
+            return int(address[1])
 
         broker = take(settings.port, None if any_port else "choose another with --port")
         if "relay_port" in given:
