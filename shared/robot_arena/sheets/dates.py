@@ -21,7 +21,8 @@ _DEFAULTS = datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC)
 def read_dates(column: Column, options: ReadOptions = DEFAULTS) -> NDArray[np.datetime64]:
     """UTC `datetime64[us]`, NaT if empty. A time with no zone is UTC."""
     if hasattr(column.cells, "dtype") and column.cells.dtype.kind == "M":
-        return pd.to_datetime(pd.Index(column.cells), utc=True).to_numpy("datetime64[us]")
+        typed: pd.DatetimeIndex = pd.to_datetime(pd.Index(column.cells), utc=True)
+        return np.asarray(typed.to_numpy("datetime64[us]"))
     try:
         # Exports hold a distinct ISO time in every row, which this reads ten times as fast.
         times = [v if isinstance(v, datetime) else datetime.fromisoformat(v) for v in column.values]
